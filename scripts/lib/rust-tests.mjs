@@ -1,0 +1,19 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { root, ScriptError, throwIfFailed } from "./run.mjs";
+
+/** Runs a command that runs Rust tests. Their runners call it a success when no test ran; this does not. */
+export async function runRustTests(command, args, env) {
+  const child = spawn(command, args, { env, cwd: root, stdio: ["ignore", "pipe", "inherit"] });
+  let output = "";
+  child.stdout.setEncoding("utf8").on("data", (text) => {
+    output += text;
+    process.stdout.write(text);
+  });
+  const ending = await once(child, "close").then(
+    ([status, signal]) => ({ status, signal }),
+    (error) => ({ error }),
+  );
+  throwIfFailed(command, args, ending);
+  if (!/^test result: .* [1-9]\d* passed/m.test(output)) throw new ScriptError(`${command} ran no test.`);
+}

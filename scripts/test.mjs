@@ -1,0 +1,48 @@
+// Sets up, builds and runs the tests: all of them, or one part. See docs/development.md.
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { join, sep } from "node:path";
+import { build } from "./build.mjs";
+import { chromiumFlags } from "./lib/chromium.mjs";
+import { toolsFolder } from "./lib/install.mjs";
+import { root, run, runAsScript, ScriptError } from "./lib/run.mjs";
+import { runRustTests } from "./lib/rust-tests.mjs";
+import { runSteps } from "./lib/steps.mjs";
+import { setUp } from "./setup.mjs";
+
+const PARTS = { rust: testNatively, browser: testInBrowser, node: testOnNode };
+
+function testNatively(env, filter) {
+  return runRustTests("cargo", ["test", "--workspace", "--no-fail-fast", ...(filter ? [filter] : [])], env);
+}
+
+function testInBrowser(env, filter) {
+  const capabilities = join(toolsFolder, "webdriver.json");
+  mkdirSync(toolsFolder, { recursive: true });
+  writeFileSync(capabilities, JSON.stringify({ "goog:chromeOptions": { binary: env.CHROMIUM, args: chromiumFlags } }));
+  const args = [
+    ...["test", "--headless", "--chrome", "--chromedriver", env.CHROMEDRIVER, "--mode", "no-install"],
+    ...[".", "--test", "browser", ...(filter ? ["--", filter] : [])],
+  ];
+  // The runner's own limit, 20 s for all the tests together, is too short for a busy machine.
+  const settings = { WASM_BINDGEN_TEST_TIMEOUT: "300", ...env, WASM_BINDGEN_TEST_WEBDRIVER_JSON: capabilities };
+  return runRustTests("wasm-pack", args, settings);
+}
+
+function testOnNode(env, filter = "") {
+  const files = readdirSync(join(root, "tests"), { recursive: true })
+    .map((path) => `tests/${path.replaceAll(sep, "/")}`)
+    .filter((path) => path.endsWith(".test.mjs") && !path.includes("/node_modules/") && path.includes(filter))
+    .sort();
+  if (files.length === 0) throw new ScriptError(`No tests/**/*.test.mjs file has "${filter}" in its path.`);
+  run(process.execPath, ["--test", "--test-concurrency=2", "--test-reporter=spec", ...files], { env });
+}
+
+await runAsScript(import.meta.url, async ([part, filter, ...extra]) => {
+  if ((part !== undefined && !Object.hasOwn(PARTS, part)) || extra.length > 0) {
+    throw new ScriptError("Usage: npm test [-- rust [NAME] | browser [NAME] | node [FILE]]");
+  }
+  const env = await setUp({ testing: true });
+  await build(env);
+  const parts = part ? [part] : Object.keys(PARTS);
+  await runSteps(Object.fromEntries(parts.map((name) => [`${name} tests`, () => PARTS[name](env, filter)])));
+});
