@@ -15,7 +15,7 @@ await runAsScript(import.meta.url, async () => {
     rustfmt: () => run("cargo", ["fmt", "--all", "--check"], { env }),
     clippy: () => clippy(),
     "clippy for wasm": () => clippy("--target", WASM_TARGET),
-    biome: () => npmTool("@biomejs/biome/bin/biome", "ci", "--error-on-warnings", "."),
+    biome: () => npmTool("@biomejs/biome/bin/biome", "check", "--error-on-warnings", "."),
     tsc: () => npmTool("typescript/bin/tsc", "-p", "tsconfig.json"),
   });
 });

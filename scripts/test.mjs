@@ -6,6 +6,7 @@ import { chromiumFlags } from "./lib/chromium.mjs";
 import { toolsFolder } from "./lib/install.mjs";
 import { root, run, runAsScript, ScriptError } from "./lib/run.mjs";
 import { runRustTests } from "./lib/rust-tests.mjs";
+import { WASM_TARGET } from "./lib/rust-tools.mjs";
 import { runSteps } from "./lib/steps.mjs";
 import { setUp } from "./setup.mjs";
 
@@ -19,9 +20,11 @@ function testInBrowser(env, filter) {
   const capabilities = join(toolsFolder, "webdriver.json");
   mkdirSync(toolsFolder, { recursive: true });
   writeFileSync(capabilities, JSON.stringify({ "goog:chromeOptions": { binary: env.CHROMIUM, args: chromiumFlags } }));
+  // wasm-pack names the runner by its full path, which cargo would split at any space.
+  const runner = `target.${WASM_TARGET}.runner="wasm-bindgen-test-runner"`;
   const args = [
     ...["test", "--headless", "--chrome", "--chromedriver", env.CHROMEDRIVER, "--mode", "no-install"],
-    ...[".", "--test", "browser", ...(filter ? ["--", filter] : [])],
+    ...[".", "--test", "browser", "--config", runner, ...(filter ? ["--", filter] : [])],
   ];
   // The runner's own limit, 20 s for all the tests together, is too short for a busy machine.
   const settings = { WASM_BINDGEN_TEST_TIMEOUT: "300", ...env, WASM_BINDGEN_TEST_WEBDRIVER_JSON: capabilities };

@@ -41,5 +41,5 @@ jobs:
           restore-keys: ${{ runner.os }}-rust-${{ steps.rust.outputs.version }}-
       - run: .ci/run
         env:
-          # The runner's chromedriver is made for this browser, and AppArmor lets its sandbox start.
+          # The runner's chromedriver is made for this browser.
           CHROMIUM: google-chrome
