@@ -19,7 +19,9 @@ export function readSources(moduleName) {
     .filter((path) => path.endsWith(".ts") && !path.endsWith(".d.ts"))
     .map((path) => path.replaceAll(sep, "/"))
     .sort();
-  return Object.fromEntries(paths.map((path) => [path.slice(0, -".ts".length), readFileSync(join(folder, path), "utf8")]));
+  return Object.fromEntries(
+    paths.map((path) => [path.slice(0, -".ts".length), readFileSync(join(folder, path), "utf8")]),
+  );
 }
 
 /** @type {import("esbuild").Plugin} */

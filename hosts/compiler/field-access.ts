@@ -13,7 +13,11 @@ import {
 } from "assemblyscript";
 
 /** The load or store that does the same as calling `accessor`, if there is one. */
-export function inlineFieldAccess(compiler: Compiler, accessor: CompiledFunction, operands: number[]): number | undefined {
+export function inlineFieldAccess(
+  compiler: Compiler,
+  accessor: CompiledFunction,
+  operands: number[],
+): number | undefined {
   const field = plainFieldOf(accessor);
   const [object, value] = operands;
   if (!field || object === undefined) return undefined;
@@ -32,9 +36,10 @@ export function inlineFieldAccess(compiler: Compiler, accessor: CompiledFunction
 }
 
 function plainFieldOf(accessor: CompiledFunction): Property | undefined {
-  const { parent } = accessor.prototype;
-  if (parent.kind !== ElementKind.PropertyPrototype || accessor.is(CommonFlags.Overridden)) return undefined;
-  const property = (parent as PropertyPrototype).instance;
+  if (!accessor.isAny(CommonFlags.Get | CommonFlags.Set) || accessor.is(CommonFlags.Overridden)) return undefined;
+  const member = accessor.parent.getMember(accessor.declaration.name.text);
+  if (member?.kind !== ElementKind.PropertyPrototype) return undefined;
+  const property = (member as PropertyPrototype).instance;
   // An interface's field has no offset, and reading `field!: T` checks for null.
   if (!property?.isField || property.memoryOffset < 0 || property.is(CommonFlags.DefinitelyAssigned)) return undefined;
   return property;

@@ -10,20 +10,21 @@ export function assign(big: usize, value: u64): void {
 }
 
 export function copy(to: usize, from: usize): void {
-  for (let offset = <usize>load<u32>(from) << 2; offset > 0; offset -= 4) store<u32>(to + offset, load<u32>(from + offset));
+  for (let offset = (<usize>load<u32>(from)) << 2; offset > 0; offset -= 4)
+    store<u32>(to + offset, load<u32>(from + offset));
   store<u32>(to, load<u32>(from));
 }
 
 export function bitLength(big: usize): i32 {
   const limbs = load<i32>(big);
-  return (limbs << 5) - clz(load<i32>(big + (<usize>limbs << 2)));
+  return (limbs << 5) - clz(load<i32>(big + ((<usize>limbs) << 2)));
 }
 
 /** Negative, zero or positive, as `a` is less than, equal to or greater than `b`. */
 export function compare(a: usize, b: usize): i32 {
   const limbs = load<i32>(a);
   if (limbs !== load<i32>(b)) return limbs - load<i32>(b);
-  for (let offset = <usize>limbs << 2; offset > 0; offset -= 4) {
+  for (let offset = (<usize>limbs) << 2; offset > 0; offset -= 4) {
     const left = load<u32>(a + offset);
     const right = load<u32>(b + offset);
     if (left !== right) return left > right ? 1 : -1;
@@ -33,7 +34,7 @@ export function compare(a: usize, b: usize): i32 {
 
 export function multiplyAdd(big: usize, factor: u32, addend: u32): void {
   const limbs = load<u32>(big);
-  const last = big + (<usize>limbs << 2);
+  const last = big + ((<usize>limbs) << 2);
   let carry = <u64>addend;
   for (let limb = big + 4; limb <= last; limb += 4) {
     carry += <u64>load<u32>(limb) * factor;
@@ -58,8 +59,8 @@ export function scale(big: usize, base: u32, exponent: i32): void {
 /** Takes `b` from `a` if it fits, and says whether it did. */
 export function trySubtract(a: usize, b: usize): bool {
   if (compare(a, b) < 0) return false;
-  const aBytes = <usize>load<u32>(a) << 2;
-  const bBytes = <usize>load<u32>(b) << 2;
+  const aBytes = (<usize>load<u32>(a)) << 2;
+  const bBytes = (<usize>load<u32>(b)) << 2;
   let borrow: i64 = 0;
   let limbs: usize = 0;
   for (let offset: usize = 4; offset <= aBytes; offset += 4) {

@@ -8,7 +8,12 @@ const MAX_MESSAGE_BYTES: usize = 8192;
 let failing = false;
 
 /** Called for a `throw`, a failed `assert` and the runtime's own checks. */
-export function abortRun(message: string | null = null, file: string | null = null, line: u32 = 0, column: u32 = 0): void {
+export function abortRun(
+  message: string | null = null,
+  file: string | null = null,
+  line: u32 = 0,
+  column: u32 = 0,
+): void {
   // The compiler keeps one copy of each literal, so addresses compare them, and that needs no stack.
   const text = changetype<usize>(message);
   const inProgram = changetype<usize>(file) === changetype<usize>("code.ts");

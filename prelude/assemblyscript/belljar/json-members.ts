@@ -20,10 +20,10 @@ export class Members {
     const positions = this.positions;
     if (positions) return positions.has(key) ? positions.get(key) : -1;
     const names = this.names;
-    const bytes = <u32>key.length << 1;
+    const bytes = (<u32>key.length) << 1;
     for (let i = names.length - 1; i >= 0; i--) {
       // Addresses keep the loop off the collector's stack; nothing is allocated in it.
-      const name = load<usize>(names.dataStart + (<usize>i << 2));
+      const name = load<usize>(names.dataStart + ((<usize>i) << 2));
       if (name === changetype<usize>(key)) return i;
       if (changetype<OBJECT>(name - TOTAL_OVERHEAD).rtSize === bytes && changetype<string>(name) === key) return i;
     }

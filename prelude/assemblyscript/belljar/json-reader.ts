@@ -21,6 +21,11 @@ const CLOSE_OBJECT: i32 = 0x7d;
 /** An f64 holds every integer of this many digits, so its text need not be kept. */
 const EXACT_DIGITS: usize = 15;
 
+/** Rows repeat their keys, so recent ones are kept by a hash of their bytes and shared. */
+const RECENT_KEYS = 256;
+const MAX_SHARED_KEY_BYTES: usize = 64;
+const recentKeys = new StaticArray<string | null>(RECENT_KEYS);
+
 let start: usize = 0;
 let at: usize = 0;
 let end: usize = 0;
@@ -66,7 +71,7 @@ function readObject(depth: i32): Json {
   const members = changetype<Members>(json.__members);
   do {
     if (peekToken() !== QUOTE) reject("a key in double quotes");
-    const key = readString();
+    const key = readKey();
     if (!skipToken(COLON)) reject("':'");
     members.put(key, readValue(depth));
   } while (skipToken(COMMA));
@@ -97,6 +102,32 @@ function readDigits(): f64 {
   for (; at < end && <u32>load<u8>(at) - ZERO < 10; at++) value = value * 10 + <f64>(<i32>load<u8>(at) - ZERO);
   if (at === first) reject("a digit");
   return value;
+}
+
+function readKey(): string {
+  const first = at + 1;
+  let length: usize = 0;
+  let hash: u32 = 0;
+  while (true) {
+    if (first + length >= end || length > MAX_SHARED_KEY_BYTES) return readString();
+    const byte = <i32>load<i8>(first + length);
+    if (byte === QUOTE) break;
+    // Only in plain ASCII is each byte one character of the key. Other bytes are negative here.
+    if (byte < 0x20 || byte === BACKSLASH) return readString();
+    hash = hash * 31 + byte;
+    length++;
+  }
+  const slot = <i32>(hash % RECENT_KEYS);
+  const recent = recentKeys[slot];
+  if (recent) {
+    if (<usize>recent.length === length && bytesSpell(first, changetype<usize>(recent), length)) {
+      at = first + length + 1;
+      return recent;
+    }
+  }
+  const key = readString();
+  recentKeys[slot] = key;
+  return key;
 }
 
 function readString(): string {
@@ -185,11 +216,15 @@ function skipToken(byte: i32): bool {
 
 function skipWord(word: string): bool {
   const length = <usize>word.length;
-  if (end - at < length) return false;
-  for (let i: usize = 0; i < length; i++) {
-    if (<u16>load<u8>(at + i) !== load<u16>(changetype<usize>(word) + (i << 1))) return false;
-  }
+  if (end - at < length || !bytesSpell(at, changetype<usize>(word), length)) return false;
   at += length;
+  return true;
+}
+
+function bytesSpell(bytes: usize, text: usize, length: usize): bool {
+  for (let i: usize = 0; i < length; i++) {
+    if (<u16>load<u8>(bytes + i) !== load<u16>(text + (i << 1))) return false;
+  }
   return true;
 }
 

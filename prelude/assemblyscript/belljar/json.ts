@@ -175,14 +175,14 @@ export class Json {
     return <u32>index < <u32>items.length ? items[index] : Json.null();
   }
 
-  set<T>(key: string, value: T): Json {
+  set<T = Json>(key: string, value: T): Json {
     const members = this.__members;
     if (!members) throw new Error(`set("${key}") needs a Json object: start from Json.object()`);
     members.put(key, Json.from<T>(value));
     return this;
   }
 
-  push<T>(value: T): Json {
+  push<T = Json>(value: T): Json {
     const items = this.__items;
     if (!items) throw new Error("push needs a Json array: start from Json.array()");
     items.push(Json.from<T>(value));

@@ -13,7 +13,7 @@ const denominator = memory.data(BIGNUM_BYTES, 4);
 /** `text` must be a valid JSON number. */
 export function readNumber(text: string): f64 {
   let at = changetype<usize>(text);
-  const end = at + (<usize>text.length << 1);
+  const end = at + ((<usize>text.length) << 1);
   const sign: f64 = load<u16>(at) === 0x2d /* - */ ? -1 : 1;
   if (sign < 0) at += 2;
 
@@ -81,5 +81,5 @@ function roundExactly(exponent: i32, droppedNonzero: bool): f64 {
   const pastHalf = compare(numerator, denominator);
   if (pastHalf > 0 || (pastHalf === 0 && (droppedNonzero || (mantissa & 1) === 1))) mantissa++;
   // Adding lets the mantissa's leading bit, and a carry out of it, raise the exponent field.
-  return reinterpret<f64>((<u64>(binaryExponent + 1022) << 52) + mantissa);
+  return reinterpret<f64>(((<u64>(binaryExponent + 1022)) << 52) + mantissa);
 }

@@ -27,7 +27,7 @@ export class Run {
     this.request(Frame.Call, id, name, input);
   }
 
-  finish<T>(result: T): void {
+  finish<T = Json>(result: T): void {
     if (this.__finished) return;
     const json = Json.from<T>(result);
     beginFrame(Frame.Finish, 0);
