@@ -1,5 +1,6 @@
-// Checks formatting, lints and types. It changes no file.
+// Checks formatting, lints and types. It changes no tracked file.
 import { join } from "node:path";
+import { build } from "./build.mjs";
 import { root, run, runAsScript } from "./lib/run.mjs";
 import { ensureLinters, WASM_TARGET } from "./lib/rust-tools.mjs";
 import { runSteps } from "./lib/steps.mjs";
@@ -8,6 +9,8 @@ import { setUp } from "./setup.mjs";
 await runAsScript(import.meta.url, async () => {
   const env = await setUp();
   ensureLinters(env);
+  // The TypeScript imports the core's generated bindings.
+  await build(env);
   const clippy = (...args) =>
     run("cargo", ["clippy", "--workspace", "--all-targets", "--locked", ...args, "--", "-D", "warnings"], { env });
   const npmTool = (path, ...args) => run(process.execPath, [join(root, "node_modules", path), ...args], { env });

@@ -1,0 +1,47 @@
+// The commands that take one program from a file.
+import { stringifyJson } from "../shared/json.js";
+import type { Language, Manifest } from "../shared/types.js";
+import { configure } from "./configure.js";
+import { type Command, UsageError } from "./flags.js";
+import { decodeText, readBytes, readJsonObject, readJsonText } from "./read.js";
+
+const LANGUAGES = ["javascript", "typescript", "assemblyscript", "wasm"];
+
+export const run: Command = {
+  summary: "Run a program and print its outcome as JSON. - reads standard input.",
+  operand: "FILE",
+  flags: ["input", "language", "manifest"],
+  async start(flags, path) {
+    if (flags.language !== undefined && !LANGUAGES.includes(flags.language)) {
+      throw new UsageError(`--language takes one of ${LANGUAGES.join(", ")}, not ${flags.language}`);
+    }
+    const input = flags.input === undefined ? null : readJsonText("--input", flags.input);
+    const manifest =
+      flags.manifest === undefined ? undefined : await readJsonObject<Manifest>("--manifest", flags.manifest);
+    const bytes = await readBytes(path);
+    const isBinary = path.endsWith(".wasm") || bytes.toString("latin1", 0, 4) === "\0asm";
+    const code = isBinary ? bytes : decodeText(path, bytes);
+
+    const jar = await configure(flags);
+    const interruption = new AbortController();
+    process.once("SIGINT", () => interruption.abort());
+    const program = { code, input, language: flags.language as Language | undefined };
+    const outcome = await jar.execute(program, { manifest, signal: interruption.signal });
+    await jar.close();
+    process.stdout.write(`${stringifyJson(outcome)}\n`);
+    return outcome.error === undefined ? 0 : 1;
+  },
+};
+
+export const check: Command = {
+  summary: "Say whether a module would be admitted, and why not.",
+  operand: "FILE.wasm",
+  flags: [],
+  async start(flags, path) {
+    const bytes = await readBytes(path);
+    const admission = await (await configure(flags)).check(bytes);
+    const verdict = admission.admitted ? `admitted (sha256 ${admission.module.hash})` : `refused: ${admission.error}`;
+    process.stdout.write(`${path}: ${verdict}\n`);
+    return admission.admitted ? 0 : 1;
+  },
+};

@@ -1,0 +1,76 @@
+// The command line: every flag once, with its help.
+import { parseArgs } from "node:util";
+import { messageOf } from "../shared/tools.js";
+
+/** The user's mistake, as opposed to a failure. */
+export class UsageError extends Error {}
+
+const FLAGS = {
+  port: { type: "string", value: "N", help: "the port to listen on (8787); 0 picks one" },
+  host: { type: "string", value: "ADDRESS", help: "the address to bind (127.0.0.1); any other needs BELLJAR_TOKEN" },
+  input: { type: "string", value: "JSON", help: "the program's input" },
+  language: { type: "string", value: "L", help: "javascript, assemblyscript or wasm; found from the file if left out" },
+  manifest: { type: "string", value: "FILE", help: '{ "name", "calls" }: all that the program may call' },
+  config: { type: "string", value: "FILE", help: "the library's options, as JSON" },
+  tools: { type: "string", value: "FILE.mjs", help: "a module whose default export is the tools option" },
+  allow: { type: "string", multiple: true, value: "GLOB", help: "let programs call these tools; repeatable" },
+  ask: { type: "string", multiple: true, value: "GLOB", help: "these tools need approval; repeatable" },
+  deny: { type: "string", multiple: true, value: "GLOB", help: "refuse these tools; repeatable" },
+  unmatched: { type: "string", value: "MODE", help: "where no rule matches: readOnly (the default), ask or deny" },
+  "timeout-ms": { type: "string", value: "N", help: "how long a program may compute between replies (5000)" },
+  help: { type: "boolean", short: "h", value: "", help: "show this help" },
+} as const;
+
+type FlagName = keyof typeof FLAGS;
+export type Flags = ReturnType<typeof parseArgs<{ options: typeof FLAGS }>>["values"];
+
+const COMMON: FlagName[] = ["config", "tools", "allow", "ask", "deny", "unmatched", "timeout-ms", "help"];
+
+export interface Command {
+  summary: string;
+  /** The name of its one argument, if it takes one. */
+  operand?: string;
+  flags: FlagName[];
+  /** Gives the exit code. */
+  start(flags: Flags, operand: string): Promise<number>;
+}
+
+export function parseCommandLine(name: string, command: Command, args: string[]): { flags: Flags; operand: string } {
+  const misuse = (problem: string) => new UsageError(`${problem}\nSee: belljar ${name} --help`);
+  let parsed: { values: Flags; positionals: string[] };
+  try {
+    parsed = parseArgs({ args, options: FLAGS, allowPositionals: true });
+  } catch (error) {
+    throw misuse(messageOf(error).replace(/\. To specify a positional.*/s, ""));
+  }
+  const { values: flags, positionals } = parsed;
+  const known: string[] = [...command.flags, ...COMMON];
+  const foreign = Object.keys(flags).find((flag) => !known.includes(flag));
+  if (foreign) throw misuse(`${name} has no flag --${foreign}`);
+  if (!flags.help && positionals.length !== (command.operand ? 1 : 0)) {
+    throw misuse(command.operand ? `${name} takes one ${command.operand}` : `${name} takes no argument`);
+  }
+  return { flags, operand: positionals[0] ?? "" };
+}
+
+export function wholeNumber(flag: FlagName, text: string, most = Number.MAX_SAFE_INTEGER): number {
+  if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
+  const range = most === Number.MAX_SAFE_INTEGER ? "" : ` up to ${most}`;
+  throw new UsageError(`--${flag} takes a whole number${range}, not ${JSON.stringify(text)}`);
+}
+
+/** The help for one command, or without a known `name`, for all. */
+export function help(commands: Map<string, Command>, name = ""): string {
+  const row = (left: string, right: string) => `  ${left.trimEnd().padEnd(20)}${right}`;
+  const rows = (flags: FlagName[]) => flags.map((flag) => row(`--${flag} ${FLAGS[flag].value}`, FLAGS[flag].help));
+  const command = commands.get(name);
+  if (command) {
+    const usage = ["Usage: belljar", name, command.operand, "[flags]"].filter(Boolean).join(" ");
+    return [usage, "", command.summary, "", "Flags:", ...rows([...command.flags, ...COMMON])].join("\n");
+  }
+  const list = [...commands].map(([name, { operand = "", summary }]) => row(`${name} ${operand}`, summary));
+  const more = "belljar COMMAND --help lists a command's own flags.";
+  return ["Usage: belljar COMMAND [flags]", "", "Commands:", ...list, "", "Flags:", ...rows(COMMON), "", more].join(
+    "\n",
+  );
+}

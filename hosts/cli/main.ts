@@ -1,0 +1,37 @@
+#!/usr/bin/env node
+// The `belljar` command.
+import { Console } from "node:console";
+import { version } from "../../package.json";
+import { messageOf } from "../shared/tools.js";
+import { check, run } from "./files.js";
+import { type Command, help, parseCommandLine, UsageError } from "./flags.js";
+import { serve } from "./serve.js";
+import { stdio } from "./stdio.js";
+
+const COMMANDS = new Map<string, Command>(Object.entries({ serve, stdio, run, check }));
+
+async function main([name = "", ...args]: string[]): Promise<number> {
+  const print = (text: string) => {
+    process.stdout.write(`${text}\n`);
+    return 0;
+  };
+  if (name === "--version") return print(version);
+  if (["--help", "-h", "help"].includes(name)) return print(help(COMMANDS, args[0]));
+  const command = COMMANDS.get(name);
+  if (!command)
+    throw new UsageError(`${name ? `There is no command ${name}.` : "Name a command."}\n\n${help(COMMANDS)}`);
+  const { flags, operand } = parseCommandLine(name, command, args);
+  return flags.help ? print(help(COMMANDS, name)) : command.start(flags, operand);
+}
+
+// Standard output carries the protocol or the outcome, so what a user's tools log goes to standard error.
+globalThis.console = new Console(process.stderr);
+// A reader that has gone, as `head` does, is no error.
+process.stdout.on("error", () => process.exit(0));
+
+const code = await main(process.argv.slice(2)).catch((error: unknown) => {
+  process.stderr.write(`belljar: ${messageOf(error)}\n`);
+  return error instanceof UsageError ? 2 : 1;
+});
+// A user's tools may hold timers or sockets open.
+process.stdout.write("", () => process.exit(code));

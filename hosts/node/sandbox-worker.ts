@@ -1,0 +1,7 @@
+import { parentPort } from "node:worker_threads";
+import { sandboxLoop } from "../shared/sandbox-worker.js";
+
+parentPort?.on(
+  "message",
+  sandboxLoop((message) => parentPort?.postMessage(message)),
+);

@@ -1,0 +1,145 @@
+// The public types of the package.
+
+/** An integer whose digits a double would change is a `bigint`. */
+export type Json = null | boolean | number | bigint | string | Json[] | { [key: string]: Json };
+
+export type Language = "javascript" | "assemblyscript" | "wasm";
+
+export interface Tool {
+  description?: string;
+  inputSchema?: object;
+  outputSchema?: object;
+  annotations?: { readOnlyHint?: boolean; destructiveHint?: boolean; [hint: string]: unknown };
+  /** `signal` aborts when the run no longer wants the answer. A thrown error's `message` and `data` reach the program. */
+  execute(args: unknown, context: { readonly signal: AbortSignal }): unknown;
+}
+
+export interface Limits {
+  timeoutMs: number;
+  runTimeoutMs: number;
+  compileTimeoutMs: number;
+  memoryPages: number;
+  stdoutChars: number;
+  resultChars: number;
+  sourceBytes: number;
+  moduleBytes: number;
+  replyBytes: number;
+  requestBytes: number;
+  calls: number;
+  concurrentCalls: number;
+  jsonDepth: number;
+  journalBytes: number;
+}
+
+export interface Options {
+  tools?: Record<string, Tool>;
+  /** Serves every name that `tools` lacks and an `allow` rule matches. */
+  call?(name: string, request: { params?: Json; input?: Json }, context: { readonly signal: AbortSignal }): unknown;
+  allow?: string[];
+  ask?: string[];
+  deny?: string[];
+  unmatched?: "readOnly" | "ask" | "deny";
+  limits?: Partial<Limits>;
+  isolation?: "worker" | "inline";
+  /** The bearer token that `fetch` demands. */
+  token?: string;
+  /** Makes `fetch` refuse requests until a credential is configured. */
+  requireAuth?: boolean;
+  /** The names that `fetch` accepts in the Host header. Left out, it accepts any. */
+  allowedHosts?: string[];
+  /** The origins, besides the server's own, whose pages may call `fetch`. */
+  allowedOrigins?: string[];
+}
+
+export interface Manifest {
+  name: string;
+  calls: string[];
+}
+
+export interface Program {
+  /** Source text; for wasm, the module's bytes or their base64. */
+  code: string | Uint8Array;
+  input?: unknown;
+  language?: Language;
+  /** Narrows what the program may call. It grants nothing. */
+  manifest?: Manifest;
+}
+
+export interface ExecuteOptions {
+  signal?: AbortSignal;
+  /** The operator's manifest: it narrows too, and it alone can grant `belljar.mcp.message`. */
+  manifest?: Manifest;
+}
+
+export type ErrorCode =
+  | "compile_error"
+  | "invalid_module"
+  | "timeout"
+  | "out_of_memory"
+  | "trap"
+  | "limit_exceeded"
+  | "permission_denied"
+  | "exception"
+  | "unknown_tool"
+  | "invalid_arguments"
+  | "tool_error"
+  | "stalled"
+  | "cancelled"
+  | "interrupted"
+  | "no_eligible_tools"
+  | "sandbox_unavailable";
+
+export interface ErrorDetails {
+  error: ErrorCode;
+  message: string;
+  line?: number;
+  column?: number;
+  toolName?: string;
+  reason?: string;
+  alternatives?: string[];
+}
+
+export type CallStatus = "ok" | "failed" | "refused" | "cancelled" | "unknown" | "not_sent";
+
+export interface Outcome {
+  stdout: string;
+  /** On success. */
+  result?: Json;
+  /** On failure, with `errorDetails` and `calls`. */
+  error?: string;
+  errorDetails?: ErrorDetails;
+  calls?: ({ name: string; status: CallStatus; count?: number } | { more: number })[];
+  truncated?: ("stdout" | "result")[];
+}
+
+export interface FoundTool {
+  name: string;
+  description: string;
+  declaration: string;
+  callable: boolean;
+  /** Why it is not callable. */
+  reason?: string;
+}
+
+export type Admission =
+  | { admitted: true; module: { hash: string; initialPages: number; maximumPages: number | null } }
+  | { admitted: false; error: string; errorDetails: ErrorDetails };
+
+export interface Belljar {
+  /** A program that fails gives an outcome with an `error`; it never throws. */
+  execute(program: Program, options?: ExecuteOptions): Promise<Outcome>;
+  /** Compiles AssemblyScript to a module that `execute` takes as `code`. */
+  compile(code: string, options?: { timeoutMs?: number }): Promise<{ module: Uint8Array } | { error: string }>;
+  /** Says whether a prebuilt module would be admitted. */
+  check(module: Uint8Array): Promise<Admission>;
+  search(request?: { query?: string; limit?: number }): Promise<{ tools: FoundTool[] }>;
+  /** One `.d.ts` text that declares `codemode`. */
+  declarations(): Promise<string>;
+  /** Answers a JSON-RPC message, given as a value or as its text. `null` means that there is nothing to send. */
+  message(jsonRpc: unknown): Promise<Json>;
+  /** The same from text to one line of text, as stdio needs it. */
+  messageText(jsonRpc: string): Promise<string | null>;
+  fetch(request: Request): Promise<Response>;
+  /** Cancels what is running and ends the Workers. */
+  close(): Promise<void>;
+}

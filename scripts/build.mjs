@@ -1,0 +1,96 @@
+// Sets up, then builds the package into dist/.
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { digestOf, unlessUnchanged } from "./lib/fresh.mjs";
+import { root, run, runAsScript, say } from "./lib/run.mjs";
+import { WASM_TARGET } from "./lib/rust-tools.mjs";
+import { setUp } from "./setup.mjs";
+
+const dist = join(root, "dist");
+const bindings = join(root, "target", "bindings");
+
+/** Builds for wasm32 and gives the folder of the output. */
+export function cargoBuild(env, profile, ...args) {
+  const target = join(root, "target");
+  run("cargo", ["build", "--locked", "--target", WASM_TARGET, "--target-dir", target, "--profile", profile, ...args], {
+    env,
+  });
+  return join(target, WASM_TARGET, profile);
+}
+
+/** wasm-bindgen's glue holds one instance in module state. Inside a function, it can make any number. */
+async function bindCore(env, wasm) {
+  const { transform } = await import("esbuild");
+  run("wasm-bindgen", ["--target", "web", "--omit-default-module-path", "--out-dir", bindings, wasm], { env });
+  const glue = await transform(readFileSync(join(bindings, "belljar.js")), { format: "iife", globalName: "bindings" });
+  const factory = `export function createBindings(queueMicrotask) {\n${glue.code}\nreturn bindings;\n}\n`;
+  writeFileSync(join(bindings, "factory.js"), factory);
+  writeFileSync(
+    join(bindings, "factory.d.ts"),
+    `export type * from "./belljar.js";
+export function createBindings(queueMicrotask: (poll: () => void) => void): typeof import("./belljar.js");\n`,
+  );
+}
+
+async function bundleHosts() {
+  // These need the packages that set-up installs.
+  const esbuild = await import("esbuild");
+  const { assemblyScriptPrelude } = await import("./assemblyscript-prelude.mjs");
+  const bundle = (entryPoints, options) =>
+    esbuild.build({
+      absWorkingDir: root,
+      entryPoints,
+      outdir: dist,
+      bundle: true,
+      format: "esm",
+      target: "es2022",
+      plugins: [assemblyScriptPrelude],
+      logLevel: "warning",
+      ...options,
+    });
+  const node = { platform: "node", packages: "external" };
+  await Promise.all([
+    bundle(
+      {
+        node: "hosts/node/index.ts",
+        cli: "hosts/cli/main.ts",
+        "node-sandbox-worker": "hosts/node/sandbox-worker.ts",
+        "node-compiler-worker": "hosts/node/compiler-worker.ts",
+      },
+      node,
+    ),
+    bundle({ browser: "hosts/browser/index.ts", "browser-sandbox-worker": "hosts/browser/sandbox-worker.ts" }),
+    bundle(
+      { "browser-compiler-worker": "hosts/browser/compiler-worker.ts" },
+      { minify: true, external: ["node:module"] },
+    ),
+    bundle(
+      { workerd: "hosts/workerd/index.ts", "workerd-server": "hosts/workerd/server.ts" },
+      { external: ["*.wasm"] },
+    ),
+  ]);
+  chmodSync(join(dist, "cli.js"), 0o755);
+}
+
+function declareTypes(env) {
+  const tsc = join(root, "node_modules", "typescript", "bin", "tsc");
+  const output = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--noCheck"];
+  run(process.execPath, [tsc, "-p", "tsconfig.json", ...output, "--rootDir", ".", "--outDir", join(dist, "types")], {
+    env,
+  });
+}
+
+export async function build(env) {
+  const core = join(cargoBuild(env, "release", "-p", "belljar"), "belljar.wasm");
+  const inputs = [core, "hosts", "prelude/assemblyscript", "scripts", "package.json", "package-lock.json"];
+  await unlessUnchanged(join(dist, ".built"), digestOf(inputs), async () => {
+    say("Building dist/");
+    mkdirSync(dist, { recursive: true });
+    await bindCore(env, core);
+    copyFileSync(join(bindings, "belljar_bg.wasm"), join(dist, "core.wasm"));
+    await bundleHosts();
+    declareTypes(env);
+  });
+}
+
+await runAsScript(import.meta.url, async () => build(await setUp()));

@@ -1,0 +1,168 @@
+//! The guest ABI, version 1: its exports and its frames. `docs/guest-abi.md` is the specification.
+
+use crate::error::{Code, Failure};
+use crate::json;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+pub const MEMORY: &str = "memory";
+pub const OUTBOX: &str = "belljar_v1_outbox";
+pub const ALLOC: &str = "belljar_v1_alloc";
+pub const EVENT: &str = "belljar_v1_event";
+
+/// What the host tells a guest.
+#[derive(Clone, Copy)]
+pub enum HostFrame {
+    Clock = 1,
+    Settings = 2,
+    Start = 3,
+    Reply = 4,
+    Failure = 5,
+}
+
+/// An event being written.
+#[derive(Default)]
+pub struct Event(Vec<u8>);
+
+impl Event {
+    const HEADER_BYTES: usize = 12;
+    const CLOCK_BYTES: usize = Self::HEADER_BYTES + size_of::<f64>();
+
+    pub fn push(&mut self, kind: HostFrame, id: u32, payload: &[u8]) {
+        if self.0.is_empty() {
+            self.0.reserve(Self::CLOCK_BYTES + Self::HEADER_BYTES + payload.len());
+            self.append(HostFrame::Clock, 0, &0f64.to_le_bytes());
+        }
+        self.append(kind, id, payload);
+    }
+
+    fn append(&mut self, kind: HostFrame, id: u32, payload: &[u8]) {
+        for word in [kind as u32, id, payload.len() as u32] {
+            self.0.extend(word.to_le_bytes());
+        }
+        self.0.extend_from_slice(payload);
+    }
+
+    pub fn push_failure(&mut self, id: u32, failure: &Failure) {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Payload<'a> {
+            code: Code,
+            message: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            tool_name: Option<&'a str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            reason: Option<&'a str>,
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            alternatives: &'a [String],
+            #[serde(skip_serializing_if = "Option::is_none")]
+            data: Option<&'a RawValue>,
+        }
+        let payload = Payload {
+            code: failure.code,
+            message: &failure.message,
+            tool_name: failure.tool_name.as_deref(),
+            reason: failure.reason.as_deref(),
+            alternatives: &failure.alternatives,
+            data: failure.data.as_deref(),
+        };
+        self.push(HostFrame::Failure, id, json::text(&payload).as_bytes());
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The event's bytes, with the time filled in.
+    pub fn stamp(mut self, epoch_ms: f64) -> Vec<u8> {
+        if let Some(time) = self.0.get_mut(Self::HEADER_BYTES..Self::CLOCK_BYTES) {
+            time.copy_from_slice(&epoch_ms.to_le_bytes());
+        }
+        self.0
+    }
+}
+
+/// Under which key the catch-all `call` option receives the arguments.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Style {
+    Query,
+    Call,
+}
+
+/// A `fail` frame's payload.
+#[derive(Debug, Deserialize)]
+pub struct Complaint {
+    pub code: Option<Code>,
+    pub message: String,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+}
+
+/// What a guest tells the host.
+#[derive(Debug)]
+pub enum GuestFrame<'a> {
+    Print(&'a str),
+    Call { id: u32, style: Style, name: &'a str, arguments: &'a RawValue },
+    Finish(&'a RawValue),
+    Fail { call: u32, complaint: Complaint },
+}
+
+pub fn broken(rule: impl std::fmt::Display) -> Failure {
+    Failure::invalid_module(format!("the module broke the guest ABI: {rule}"))
+}
+
+/// The frames in an outbox. Nothing in it is trusted, and nothing follows an error.
+pub fn frames(mut outbox: &[u8]) -> impl Iterator<Item = Result<GuestFrame<'_>, Failure>> {
+    std::iter::from_fn(move || {
+        if outbox.is_empty() {
+            return None;
+        }
+        let frame = read_frame(&mut outbox);
+        if frame.is_err() {
+            outbox = &[];
+        }
+        Some(frame)
+    })
+}
+
+fn read_frame<'a>(rest: &mut &'a [u8]) -> Result<GuestFrame<'a>, Failure> {
+    let (kind, id) = (take_word(rest)?, take_word(rest)?);
+    let mut payload = take_counted(rest)?;
+    Ok(match kind {
+        1 => GuestFrame::Print(utf8(payload, "printed text")?),
+        2 | 3 => GuestFrame::Call {
+            id,
+            style: if kind == 2 { Style::Query } else { Style::Call },
+            name: utf8(take_counted(&mut payload)?, "a tool's name")?,
+            arguments: parse(payload, "a call's argument")?,
+        },
+        4 => GuestFrame::Finish(parse(payload, "the result")?),
+        5 => GuestFrame::Fail { call: id, complaint: parse(payload, "a fail frame")? },
+        _ => return Err(broken(format_args!("{kind} is no kind of frame"))),
+    })
+}
+
+fn take_word(rest: &mut &[u8]) -> Result<u32, Failure> {
+    let (word, tail) = rest.split_first_chunk().ok_or_else(|| broken("a frame is cut short"))?;
+    *rest = tail;
+    Ok(u32::from_le_bytes(*word))
+}
+
+fn take_counted<'a>(rest: &mut &'a [u8]) -> Result<&'a [u8], Failure> {
+    let length = take_word(rest)? as usize;
+    let left = rest.len();
+    rest.split_off(..length).ok_or_else(|| broken(format_args!("a frame claims {length} bytes where {left} are left")))
+}
+
+fn utf8<'a>(bytes: &'a [u8], subject: &str) -> Result<&'a str, Failure> {
+    str::from_utf8(bytes).map_err(|_| broken(format_args!("{subject} is not valid UTF-8")))
+}
+
+fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8], subject: &str) -> Result<T, Failure> {
+    serde_json::from_str(utf8(bytes, subject)?)
+        .map_err(|error| broken(format_args!("{subject} is not valid JSON: {error}")))
+}

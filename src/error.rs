@@ -1,0 +1,139 @@
+//! Every error code, once, and the failure that carries one.
+
+use crate::limits::MESSAGE_CHARS;
+use crate::text::abridge;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use std::fmt;
+use std::ops::Deref;
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    CompileError,
+    InvalidModule,
+    Timeout,
+    OutOfMemory,
+    Trap,
+    LimitExceeded,
+    PermissionDenied,
+    Exception,
+    UnknownTool,
+    InvalidArguments,
+    ToolError,
+    Stalled,
+    Cancelled,
+    Interrupted,
+    NoEligibleTools,
+    SandboxUnavailable,
+}
+
+/// An outcome's `errorDetails`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Details {
+    #[serde(rename = "error")]
+    pub code: Code,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub column: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub alternatives: Vec<String>,
+    /// The structured part of a tool's error. It is for the program, and stays out of outcomes.
+    #[serde(skip)]
+    pub data: Option<Box<RawValue>>,
+}
+
+/// Why a run or a call failed. It displays as an outcome's `error`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Failure(Box<Details>);
+
+impl Failure {
+    pub fn new(code: Code, message: impl AsRef<str>) -> Self {
+        Self(Box::new(Details {
+            code,
+            message: abridge(message.as_ref(), MESSAGE_CHARS),
+            line: None,
+            column: None,
+            tool_name: None,
+            reason: None,
+            alternatives: Vec::new(),
+            data: None,
+        }))
+    }
+
+    pub fn invalid_module(message: impl AsRef<str>) -> Self {
+        Self::new(Code::InvalidModule, message)
+    }
+
+    pub fn invalid_arguments(message: impl AsRef<str>) -> Self {
+        Self::new(Code::InvalidArguments, message)
+    }
+
+    pub fn unavailable(cause: impl fmt::Display) -> Self {
+        Self::new(Code::SandboxUnavailable, format!("The sandbox could not start: {cause}"))
+    }
+
+    pub fn cancelled() -> Self {
+        Self::new(Code::Cancelled, "The run was cancelled. Check `calls` for what it did before you run it again.")
+    }
+
+    pub fn denied(name: &str, reason: impl Into<String>) -> Self {
+        let mut failure = Self::new(Code::PermissionDenied, format!("Module does not allow {name}")).of_tool(name);
+        failure.0.reason = Some(reason.into());
+        failure
+    }
+
+    pub fn of_tool(mut self, name: &str) -> Self {
+        self.0.tool_name = Some(name.to_owned());
+        self
+    }
+
+    pub fn at(mut self, line: Option<u32>, column: Option<u32>) -> Self {
+        (self.0.line, self.0.column) = (line, column);
+        self
+    }
+
+    pub fn with_alternatives(mut self, alternatives: Vec<String>) -> Self {
+        self.0.alternatives = alternatives;
+        self
+    }
+
+    pub fn with_data(mut self, data: Option<Box<RawValue>>) -> Self {
+        self.0.data = data;
+        self
+    }
+}
+
+impl Deref for Failure {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.code, &self.tool_name) {
+            (Code::CompileError, _) => f.write_str("compile: ")?,
+            (Code::Timeout, _) => f.write_str("WASM_TIMEOUT: ")?,
+            (Code::OutOfMemory | Code::Trap, _) => f.write_str("WASM_TRAP: ")?,
+            (Code::ToolError, Some(name)) => write!(f, "{name} failed: ")?,
+            _ => {}
+        }
+        f.write_str(&self.message)?;
+        match (self.code, self.line) {
+            (Code::Exception, Some(line)) => write!(f, " (line {line})"),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}

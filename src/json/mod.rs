@@ -1,0 +1,86 @@
+//! JSON as text. Payloads pass through the core unparsed, so numbers keep their digits and nothing is rebuilt.
+
+mod prune;
+
+pub use prune::prune;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+/// Serialises one of our own types. Those have string keys only, so this can't fail.
+pub fn raw(value: &impl Serialize) -> Box<RawValue> {
+    serde_json::value::to_raw_value(value).unwrap_or_default()
+}
+
+pub fn text(value: &impl Serialize) -> String {
+    Box::<str>::from(raw(value)).into()
+}
+
+/// Reads an object that a user wrote.
+///
+/// # Errors
+/// A sentence that starts with the path of the value at fault.
+pub fn read<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+    let json = json.trim_start_matches('\u{feff}');
+    // serde would fill a struct from an array, field by field.
+    if !json.trim_start().starts_with('{') {
+        return Err("expected a JSON object".to_owned());
+    }
+    let mut reader = serde_json::Deserializer::from_str(json);
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        let (path, cause) = (error.path().to_string(), error.inner());
+        let mut message = cause.to_string();
+        // The path says where; the position is often in text that we serialised ourselves.
+        if cause.is_data() {
+            message.truncate(message.rfind(" at line ").unwrap_or(message.len()));
+        }
+        if path == "." || !cause.is_data() { message } else { format!("{path}: {message}") }
+    })?;
+    reader.end().map_err(|error| error.to_string())?;
+    Ok(value)
+}
+
+/// Whether arrays and objects in `json` nest more than `limit` deep.
+pub fn is_deeper_than(json: &str, limit: u32) -> bool {
+    let mut depth = 0u32;
+    let mut rest = json.as_bytes();
+    while let Some((byte, tail)) = rest.split_first() {
+        rest = tail;
+        match byte {
+            b'"' => rest = after_string(rest),
+            b'[' | b'{' if depth == limit => return true,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// What follows the closing quote, given what follows the opening one.
+fn after_string(mut rest: &[u8]) -> &[u8] {
+    loop {
+        match rest {
+            [b'"', tail @ ..] => return tail,
+            [b'\\', _, tail @ ..] | [_, tail @ ..] => rest = tail,
+            [] => return rest,
+        }
+    }
+}
+
+/// `json` without the line breaks between its tokens, as stdio needs it. Strings can't hold raw ones.
+pub fn on_one_line(json: String) -> String {
+    if json.contains(['\n', '\r']) { json.replace(['\n', '\r'], "") } else { json }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn depth_ignores_brackets_in_strings() {
+        assert!(!is_deeper_than(r#"[{"a":"[[[\"[[["},[]]"#, 2));
+        assert!(is_deeper_than(r#"[{"a":"\\","b":[]}]"#, 2));
+        assert!(!is_deeper_than("7", 1));
+    }
+}

@@ -1,0 +1,23 @@
+//! belljar runs a model's program as a wasm module with no imports and hard limits, and serves that over MCP.
+//!
+//! Only `web` knows JavaScript. The rest reaches the world through the traits in [`ports`], and also compiles
+//! natively. `docs/architecture.md` is the map.
+
+pub mod abi;
+pub mod catalog;
+pub mod error;
+pub mod jar;
+pub mod json;
+pub mod limits;
+pub mod module;
+pub mod options;
+pub mod policy;
+pub mod ports;
+pub mod program;
+pub mod run;
+pub mod sandbox;
+pub mod server;
+mod text;
+#[cfg(target_arch = "wasm32")]
+pub mod web;
+pub mod wire;

@@ -1,0 +1,130 @@
+//! Every limit, once: those that users set, and the fixed ones.
+
+use crate::error::{Code, Failure};
+use serde::{Deserialize, Serialize};
+
+pub const PAGE_BYTES: u64 = 65_536;
+const KIB: u32 = 1024;
+const MIB: u32 = 1024 * KIB;
+
+/// Tables live outside linear memory, where `memoryPages` can't see them. QuickJS needs about 600 entries.
+pub const TABLE_ENTRIES: u64 = 100_000;
+/// What a guest's call frames may weigh together. Chromium gives a Worker about 500 KB of stack, the least of
+/// any host, and the count has to run out before that does.
+pub const STACK_BYTES: i64 = 400_000;
+/// A guest asks the host whether its time is up after this much fuel: a millisecond or two of work.
+pub const FUEL_SLICE: i64 = 4_000_000;
+/// How many runs may stand inside one another through `belljar.mcp.message`.
+pub const NESTING_DEPTH: u32 = 4;
+/// The bounds on compiled modules kept for reuse, counted in admitted wasm.
+pub const MODULE_CACHE_BYTES: usize = 16 << 20;
+pub const MODULE_CACHE_ENTRIES: usize = 256;
+/// Error text goes to a model, which gains nothing from more.
+pub const MESSAGE_CHARS: usize = 8_192;
+/// A name is kept for every call of a run, so a guest must not be able to make it large.
+pub const TOOL_NAME_BYTES: usize = 512;
+/// How many entries a failure's `calls` has at most, and how many the trace in `_meta`.
+pub const REPORTED_CALLS: usize = 20;
+pub const TRACED_CALLS: usize = 100;
+/// How many messages a JSON-RPC batch may hold.
+pub const BATCH_MESSAGES: usize = 64;
+
+macro_rules! limits {
+    ($($variant:ident $field:ident $name:literal = $default:expr, in $range:expr;)*) => {
+        /// The `limits` option. `docs/limits.md` says what each one bounds.
+        #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Limits {
+            $(#[serde(rename = $name)] pub $field: u32,)*
+        }
+
+        /// Names one field of [`Limits`].
+        #[derive(Clone, Copy, Debug)]
+        pub enum Limit {
+            $($variant,)*
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($field: $default,)* }
+            }
+        }
+
+        impl Limits {
+            fn entry(&self, limit: Limit) -> (&'static str, u32) {
+                match limit {
+                    $(Limit::$variant => ($name, self.$field),)*
+                }
+            }
+
+            /// A sentence for each value that is out of range.
+            pub fn problems(&self) -> Vec<String> {
+                [$(($name, self.$field, $range),)*]
+                    .into_iter()
+                    .filter(|(_, value, range)| !range.contains(value))
+                    .map(|(name, value, range)| {
+                        format!("limits.{name}: {value} is not between {} and {}", range.start(), range.end())
+                    })
+                    .collect()
+            }
+        }
+    };
+}
+
+/// `setTimeout` fires at once past 2^31 ms; this leaves room for the watchdog's grace.
+const LONGEST_MS: u32 = 2_000_000_000;
+/// The core's own memory is 32-bit, and holds a payload more than once.
+const MOST_BYTES: u32 = 512 * MIB;
+
+limits! {
+    TimeoutMs timeout_ms "timeoutMs" = 5_000, in 1..=LONGEST_MS;
+    RunTimeoutMs run_timeout_ms "runTimeoutMs" = 30_000, in 1..=LONGEST_MS;
+    CompileTimeoutMs compile_timeout_ms "compileTimeoutMs" = 30_000, in 1..=LONGEST_MS;
+    MemoryPages memory_pages "memoryPages" = 1_024, in 1..=16_384;
+    StdoutChars stdout_chars "stdoutChars" = 65_536, in 0..=64 * MIB;
+    ResultChars result_chars "resultChars" = 65_536, in 4..=MOST_BYTES;
+    SourceBytes source_bytes "sourceBytes" = 256 * KIB, in 1..=MOST_BYTES;
+    ModuleBytes module_bytes "moduleBytes" = 8 * MIB, in 1..=64 * MIB;
+    ReplyBytes reply_bytes "replyBytes" = 16 * MIB, in 1..=MOST_BYTES;
+    RequestBytes request_bytes "requestBytes" = 16 * MIB, in 1..=MOST_BYTES;
+    Calls calls "calls" = 10_000, in 0..=10_000_000;
+    ConcurrentCalls concurrent_calls "concurrentCalls" = 32, in 1..=100_000;
+    JsonDepth json_depth "jsonDepth" = 128, in 1..=512;
+    JournalBytes journal_bytes "journalBytes" = 64 * MIB, in 0..=MOST_BYTES;
+}
+
+impl Limits {
+    /// The failure for `subject` having passed `limit`.
+    pub fn exceeded(&self, limit: Limit, subject: &str) -> Failure {
+        let (name, value) = self.entry(limit);
+        Failure::new(Code::LimitExceeded, format!("{subject} exceeds the limit {name} ({value})"))
+    }
+
+    /// # Errors
+    /// If `bytes` is more than `limit` allows.
+    pub fn check_size(&self, limit: Limit, subject: &str, bytes: usize) -> Result<(), Failure> {
+        if bytes > self.entry(limit).1 as usize {
+            return Err(self.exceeded(limit, &format!("{subject} ({bytes} bytes)")));
+        }
+        Ok(())
+    }
+
+    /// # Errors
+    /// If `json` is larger than `limit` allows, or deeper than `jsonDepth`.
+    pub fn check_json(&self, limit: Limit, subject: &str, json: &str) -> Result<(), Failure> {
+        self.check_size(limit, subject, json.len())?;
+        if crate::json::is_deeper_than(json, self.json_depth) {
+            return Err(self.exceeded(Limit::JsonDepth, &format!("the nesting of {subject}")));
+        }
+        Ok(())
+    }
+
+    /// Enough bytes for one character more than `stdoutChars`, by which the host sees that output was cut.
+    pub fn print_bytes(&self) -> u32 {
+        (self.stdout_chars + 2) * 4
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        u64::from(self.memory_pages) * PAGE_BYTES
+    }
+}

@@ -1,0 +1,52 @@
+//! Manifests, and the rights that they leave a run.
+
+use super::{Glob, MCP_MESSAGE};
+use crate::error::Failure;
+use serde::Deserialize;
+
+/// A module's own list of what it calls.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Manifest {
+    pub name: String,
+    pub calls: Vec<String>,
+}
+
+/// What a run may call, over and above the policy. It starts as everything but `belljar.mcp.message`.
+#[derive(Clone, Default)]
+pub struct Rights {
+    /// A call must be listed in each.
+    manifests: Vec<(String, Vec<Glob>)>,
+    may_message: bool,
+}
+
+impl Rights {
+    /// The rights under an operator's manifest, the only kind that can grant anything.
+    ///
+    /// # Errors
+    /// For a bad pattern.
+    pub fn granted_by(manifest: &Manifest) -> Result<Self, Failure> {
+        let may_message = manifest.calls.iter().any(|name| name == MCP_MESSAGE);
+        Self { manifests: Vec::new(), may_message }.narrowed_by(manifest)
+    }
+
+    /// # Errors
+    /// For a bad pattern.
+    pub fn narrowed_by(mut self, manifest: &Manifest) -> Result<Self, Failure> {
+        let globs = manifest.calls.iter().map(|name| Glob::new(name)).collect::<Result<_, _>>();
+        let globs = globs.map_err(|problem| Failure::invalid_arguments(format!("manifest.calls: {problem}")))?;
+        self.manifests.push((manifest.name.clone(), globs));
+        Ok(self)
+    }
+
+    /// # Errors
+    /// The reason why `name` is out of bounds.
+    pub fn permit(&self, name: &str) -> Result<(), String> {
+        if name == MCP_MESSAGE && !self.may_message {
+            return Err("only an operator's manifest that lists it by name grants it".to_owned());
+        }
+        match self.manifests.iter().find(|(_, globs)| !globs.iter().any(|glob| glob.matches(name))) {
+            Some((owner, _)) => Err(format!("the manifest of {owner} does not list it")),
+            None => Ok(()),
+        }
+    }
+}

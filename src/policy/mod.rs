@@ -1,0 +1,140 @@
+//! Allow, ask or deny: the one decision that every call passes.
+
+mod gate;
+mod manifest;
+
+use crate::catalog::ToolSpec;
+use crate::options::Options;
+pub use gate::{Gate, Route, Target};
+pub use manifest::{Manifest, Rights};
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+/// The name by which a module hands a JSON-RPC message to belljar's own MCP server.
+pub const MCP_MESSAGE: &str = "belljar.mcp.message";
+
+/// What becomes of a call that no rule matches.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Unmatched {
+    #[default]
+    ReadOnly,
+    Ask,
+    Deny,
+}
+
+/// Those that hold a call back carry the reason.
+#[derive(Debug, Eq, PartialEq)]
+pub enum Decision {
+    Allow,
+    Ask(String),
+    Deny(String),
+}
+
+impl Decision {
+    /// # Errors
+    /// The reason why the call may not be made. No one can be asked, so a call that needs approval is refused.
+    pub fn permit(self) -> Result<(), String> {
+        match self {
+            Self::Allow => Ok(()),
+            Self::Ask(reason) => Err(format!("{reason}, and there is no one to ask")),
+            Self::Deny(reason) => Err(reason),
+        }
+    }
+}
+
+/// A pattern over full names: `*` is any text, dots included, and `?` is one character.
+#[derive(Clone, Debug)]
+pub struct Glob {
+    text: String,
+    pattern: WildMatch,
+}
+
+impl Glob {
+    /// # Errors
+    /// For syntax that other globs have: a `deny` rule that silently matched nothing would fail open.
+    pub fn new(text: &str) -> Result<Self, String> {
+        if text.is_empty() || text.contains(['{', '[']) || text.starts_with('!') || text.trim() != text {
+            return Err(format!("{text:?} is not a pattern: use a name with * and ?, and one rule for each choice"));
+        }
+        Ok(Self { text: text.to_owned(), pattern: WildMatch::new(text) })
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        self.pattern.matches(name)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Effect {
+    Deny,
+    Ask,
+    Allow,
+}
+
+struct Rule {
+    effect: Effect,
+    glob: Glob,
+}
+
+impl Rule {
+    fn decision(&self) -> Decision {
+        match self.effect {
+            Effect::Deny => Decision::Deny(format!("it matches the deny rule {}", self.glob.text)),
+            Effect::Ask => Decision::Ask(format!("it matches the ask rule {}", self.glob.text)),
+            Effect::Allow => Decision::Allow,
+        }
+    }
+}
+
+pub struct Policy {
+    /// The first that matches decides.
+    rules: Vec<Rule>,
+    unmatched: Unmatched,
+}
+
+impl Policy {
+    /// Adds a sentence to `problems` for each bad pattern.
+    pub fn new(options: &Options, problems: &mut Vec<String>) -> Self {
+        let lists = [
+            ("deny", Effect::Deny, &options.deny),
+            ("ask", Effect::Ask, &options.ask),
+            ("allow", Effect::Allow, &options.allow),
+        ];
+        let mut rules = Vec::new();
+        for (key, effect, patterns) in lists {
+            for (index, pattern) in patterns.iter().enumerate() {
+                match Glob::new(pattern) {
+                    Ok(glob) => rules.push(Rule { effect, glob }),
+                    Err(problem) => problems.push(format!("{key}[{index}]: {problem}")),
+                }
+            }
+        }
+        Self { rules, unmatched: options.unmatched }
+    }
+
+    /// What the rules alone say of a name.
+    pub fn ruling(&self, name: &str) -> Option<Decision> {
+        self.rules.iter().find(|rule| rule.glob.matches(name)).map(Rule::decision)
+    }
+
+    /// `tool` is `None` for a name that only the catch-all serves.
+    pub fn decide(&self, name: &str, tool: Option<&ToolSpec>) -> Decision {
+        self.ruling(name).unwrap_or_else(|| match (self.unmatched, tool) {
+            (Unmatched::Deny, _) => Decision::Deny("no allow rule matches it".to_owned()),
+            (Unmatched::Ask, _) => Decision::Ask("no allow rule matches it".to_owned()),
+            (Unmatched::ReadOnly, None) => {
+                Decision::Deny("it is not in the catalog, and no allow rule matches it".to_owned())
+            }
+            (Unmatched::ReadOnly, Some(tool)) => match tool.annotations.why_not_read_only() {
+                None => Decision::Allow,
+                Some(fault) => Decision::Deny(format!("{fault}, and no allow rule matches it")),
+            },
+        })
+    }
+
+    /// belljar's own tools run unless a rule names one exactly, so that `deny: ["*"]` leaves the server usable.
+    pub fn decide_own(&self, name: &str) -> Decision {
+        self.rules.iter().find(|rule| rule.glob.text == name).map_or(Decision::Allow, Rule::decision)
+    }
+}

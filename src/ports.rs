@@ -1,0 +1,98 @@
+//! What differs by host. Everything is single-threaded, and dropping a [`Task`] cancels its work.
+
+use crate::abi::Style;
+use crate::error::Failure;
+use crate::module::{Admitted, Facts, Pages};
+use crate::sandbox::{Allowance, Machine, Sandbox, Step, Stop};
+use serde_json::value::RawValue;
+use std::rc::Rc;
+
+pub type Task<'a, T> = futures_util::future::LocalBoxFuture<'a, T>;
+
+#[derive(Clone)]
+pub struct Ports {
+    pub engine: Rc<dyn Engine>,
+    pub compiler: Rc<dyn Compiler>,
+    pub tools: Rc<dyn Tools>,
+    pub clock: Rc<dyn Clock>,
+}
+
+pub trait Engine {
+    fn load(&self, module: Admitted) -> Task<'_, Result<Rc<dyn Guest>, Failure>>;
+}
+
+/// A module that an engine has loaded.
+pub trait Guest {
+    fn facts(&self) -> &Facts;
+    /// The fuel that this engine burns in a millisecond, by which time limits become fuel.
+    fn fuel_per_ms(&self) -> f64;
+    /// # Errors
+    /// If the instance can't be made.
+    fn instantiate(self: Rc<Self>, pages: Pages) -> Result<Box<dyn Instance>, Stop>;
+}
+
+pub trait Instance {
+    /// Gives `None` if the instance was lost, through no fault of its own, before it saw the event.
+    fn step<'a>(&'a mut self, event: &'a [u8], allowance: Allowance, replay: Replay) -> Task<'a, Option<Step>>;
+}
+
+/// What losing an instance would cost, for an engine whose instances share Workers.
+#[derive(Clone, Copy, Debug)]
+pub enum Replay {
+    /// The journal can rebuild it in about this many milliseconds.
+    Takes(f64),
+    /// The journal has no room for this event: from here on nothing can rebuild it.
+    Impossible,
+}
+
+/// A sandbox on the caller's own thread is never lost.
+impl<M: Machine> Instance for Sandbox<M> {
+    fn step<'a>(&'a mut self, event: &'a [u8], allowance: Allowance, _: Replay) -> Task<'a, Option<Step>> {
+        Box::pin(async move { Some(Sandbox::step(self, event, allowance.fuel)) })
+    }
+}
+
+#[derive(Debug)]
+pub enum CompileError {
+    /// The compiler's own log.
+    Refused(String),
+    Crashed,
+    TimedOut,
+    Unavailable(String),
+}
+
+/// The AssemblyScript compiler.
+pub trait Compiler {
+    fn compile<'a>(&'a self, source: &'a str, timeout_ms: u32) -> Task<'a, Result<Vec<u8>, CompileError>>;
+}
+
+/// The `tools` and `call` options. Only calls that the policy has allowed arrive here.
+pub trait Tools {
+    /// Starts the call at once, and gives its value as valid JSON. `catch_all` is set for a name that only the
+    /// `call` option serves.
+    fn call(
+        &self,
+        name: &str,
+        arguments: &RawValue,
+        catch_all: Option<Style>,
+    ) -> Task<'static, Result<String, Failure>>;
+}
+
+pub trait Clock {
+    /// Milliseconds since 1970.
+    fn epoch_ms(&self) -> f64;
+    /// Milliseconds on a clock that never goes back.
+    fn steady_ms(&self) -> f64;
+    fn sleep(&self, ms: f64) -> Task<'static, ()>;
+    /// Bytes from a secure generator.
+    fn random(&self) -> [u8; 32];
+}
+
+/// The task's value, or `None` if `interruption` comes first. A task that is ready at once never polls it.
+pub async fn unless<T>(interruption: impl Future<Output = ()>, task: impl Future<Output = T>) -> Option<T> {
+    use futures_util::future::{Either, select};
+    match select(std::pin::pin!(task), std::pin::pin!(interruption)).await {
+        Either::Left((value, _)) => Some(value),
+        Either::Right(_) => None,
+    }
+}

@@ -1,0 +1,129 @@
+//! From what a caller sent to a module that an engine has loaded.
+
+mod cache;
+mod detect;
+mod fence;
+
+use crate::error::{Code, Failure};
+use crate::limits::{Limit, Limits};
+use crate::policy::Manifest;
+use crate::ports::{CompileError, Guest, Ports};
+use crate::{json, module, text};
+use base64::Engine as _;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    #[serde(alias = "typescript", alias = "js", alias = "ts")]
+    JavaScript,
+    AssemblyScript,
+    Wasm,
+}
+
+/// The arguments of `code_execute`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Program {
+    pub code: String,
+    pub input: Option<Box<RawValue>>,
+    pub language: Option<Language>,
+    /// Comes with the code, so it can narrow what the run may call and grants nothing.
+    pub manifest: Option<Manifest>,
+}
+
+impl Program {
+    /// # Errors
+    /// `invalid_arguments`, naming the one at fault.
+    pub fn read(arguments: &str) -> Result<Self, Failure> {
+        json::read(arguments).map_err(|problem| {
+            Failure::invalid_arguments(format!(
+                "{problem}. Send {{ code, input?, language? }} with `code` as a string."
+            ))
+        })
+    }
+}
+
+pub struct Loader {
+    ports: Ports,
+    limits: Limits,
+    cache: RefCell<cache::Cache>,
+}
+
+impl Loader {
+    pub fn new(ports: Ports, limits: Limits) -> Self {
+        Self { ports, limits, cache: RefCell::default() }
+    }
+
+    /// # Errors
+    /// Whatever keeps the program from starting: its size, the compiler's log, or admission.
+    pub async fn load(&self, program: &Program) -> Result<Rc<dyn Guest>, Failure> {
+        if program.language == Some(Language::Wasm) {
+            return self.cached(Language::Wasm, &program.code, async { self.decode(&program.code) }).await;
+        }
+        self.limits.check_size(Limit::SourceBytes, "the source", program.code.len())?;
+        let source = fence::blank(&program.code);
+        if program.language.map_or_else(|| detect::is_assemblyscript(&source), |it| it == Language::AssemblyScript) {
+            let compiled = self.compile(&source, self.limits.compile_timeout_ms);
+            return self.cached(Language::AssemblyScript, &source, compiled).await;
+        }
+        Err(Failure::unavailable("this build has no JavaScript guest. Send AssemblyScript or wasm."))
+    }
+
+    /// AssemblyScript to a module that has yet to be admitted.
+    ///
+    /// # Errors
+    /// `compile_error`, or `limit_exceeded` for a source that is too large.
+    pub async fn compile(&self, source: &str, timeout_ms: u32) -> Result<Vec<u8>, Failure> {
+        self.limits.check_size(Limit::SourceBytes, "the source", source.len())?;
+        let refusal = |message: &str| Failure::new(Code::CompileError, message);
+        self.ports.compiler.compile(&fence::blank(source), timeout_ms).await.map_err(|error| match error {
+            CompileError::Refused(log) => {
+                let (line, column) = first_position(&log).unzip();
+                refusal(&log).at(line, column)
+            }
+            CompileError::Crashed => refusal("compiler crashed"),
+            CompileError::TimedOut => refusal(&format!("compile ran longer than {timeout_ms} ms")),
+            CompileError::Unavailable(cause) => Failure::unavailable(cause),
+        })
+    }
+
+    async fn cached(
+        &self,
+        language: Language,
+        code: &str,
+        bytes: impl Future<Output = Result<Vec<u8>, Failure>>,
+    ) -> Result<Rc<dyn Guest>, Failure> {
+        let key = format!("{language:?} {}", text::sha256(code.as_bytes()));
+        if let Some(guest) = self.cache.borrow_mut().get(&key) {
+            return Ok(guest);
+        }
+        let admitted = module::admit(&bytes.await?, &self.limits)?;
+        let size = admitted.bytes.len();
+        let guest = self.ports.engine.load(admitted).await?;
+        self.cache.borrow_mut().insert(key, guest.clone(), size);
+        Ok(guest)
+    }
+
+    /// Takes base64 as tools write it: wrapped or not, padded or not, in either alphabet.
+    fn decode(&self, code: &str) -> Result<Vec<u8>, Failure> {
+        let config = GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+        let alphabet =
+            if code.contains(['-', '_']) { &base64::alphabet::URL_SAFE } else { &base64::alphabet::STANDARD };
+        let digits: Vec<u8> = code.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+        GeneralPurpose::new(alphabet, config).decode(digits).map_err(|error| {
+            Failure::invalid_module(format!("with language \"wasm\", `code` must be a module in base64: {error}"))
+        })
+    }
+}
+
+/// The line and column of the first `code.ts(LINE,COLUMN)` in the compiler's log.
+fn first_position(log: &str) -> Option<(u32, u32)> {
+    let errors = &log[log.find("ERROR").unwrap_or(0)..];
+    let (line, column) = errors.split_once(" in code.ts(")?.1.split_once(')')?.0.split_once(',')?;
+    Some((line.parse().ok()?, column.parse().ok()?))
+}

@@ -1,0 +1,125 @@
+//! Connects a [`Run`] to its guest, its tools and the clock.
+
+use super::budget::Budget;
+use super::calls::Call;
+use super::live::LiveGuest;
+use super::outcome::Report;
+use super::state::{Action, Run};
+use crate::error::Failure;
+use crate::limits::Limits;
+use crate::ports::{Clock, Guest, Task, unless};
+use futures_util::future::{AbortHandle, Abortable, Either, FutureExt, LocalBoxFuture, select};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// An inline guest whose tools answer at once never waits, so it must make way for other requests by itself.
+const TURN_MS: f64 = 50.0;
+/// Replies that are ready together share an event up to this size. The guest has to hold all of it at once.
+const BATCH_BYTES: usize = 1 << 20;
+
+/// Makes a call that the policy has allowed.
+pub type Dispatch<'a> = dyn Fn(Call) -> Task<'a, Result<String, Failure>> + 'a;
+
+pub struct Driver<'a, 'call> {
+    pub guest: Rc<dyn Guest>,
+    pub limits: Limits,
+    pub budget: &'a Budget,
+    pub clock: &'a dyn Clock,
+    pub dispatch: &'a Dispatch<'call>,
+}
+
+type Reply = (u32, Result<String, Failure>);
+
+/// The calls that are out. Dropping one tells its tool to stop.
+#[derive(Default)]
+struct Outstanding<'call> {
+    replies: FuturesUnordered<Abortable<LocalBoxFuture<'call, Reply>>>,
+    handles: HashMap<u32, AbortHandle>,
+}
+
+impl<'call> Outstanding<'call> {
+    fn add(&mut self, id: u32, reply: Task<'call, Result<String, Failure>>) {
+        let (handle, registration) = AbortHandle::new_pair();
+        self.handles.insert(id, handle);
+        self.replies.push(Abortable::new(reply.map(move |reply| (id, reply)).boxed_local(), registration));
+    }
+
+    fn cancel(&mut self, id: u32) {
+        if let Some(handle) = self.handles.remove(&id) {
+            handle.abort();
+        }
+    }
+
+    async fn next(&mut self) -> Reply {
+        loop {
+            match self.replies.next().await {
+                Some(Ok(reply)) => {
+                    self.handles.remove(&reply.0);
+                    return reply;
+                }
+                Some(Err(_cancelled)) => {}
+                None => std::future::pending().await,
+            }
+        }
+    }
+}
+
+impl Driver<'_, '_> {
+    /// Takes the run to its end, its deadline or its `cancellation`.
+    pub async fn drive(&self, mut run: Run, cancellation: impl Future<Output = ()>) -> Report {
+        let started_at = self.clock.steady_ms();
+        let deadline = async { self.clock.sleep(self.budget.remaining_ms(self.clock.steady_ms())).await };
+        let ended = {
+            // Cancellation is polled first, so that it wins over a reply that is ready at the same time.
+            let advancing = std::pin::pin!(unless(deadline, self.advance(&mut run)));
+            match select(std::pin::pin!(cancellation), advancing).await {
+                Either::Left(_) => Err(Failure::cancelled()),
+                Either::Right((ended, _)) => ended.unwrap_or_else(|| Err(self.budget.timeout())),
+            }
+        };
+        if let Err(failure) = ended {
+            run.abort(failure);
+        }
+        run.into_report(self.clock.steady_ms() - started_at)
+    }
+
+    async fn advance(&self, run: &mut Run) -> Result<(), Failure> {
+        let fuel_per_ms = self.guest.fuel_per_ms();
+        let mut guest = LiveGuest::new(self.guest.clone(), self.limits)?;
+        let mut outstanding = Outstanding::default();
+        let mut turn_started_at = self.clock.steady_ms();
+        loop {
+            if let Some(event) = run.poll_event(self.clock.epoch_ms()) {
+                let step = guest.step(event, self.budget.allowance(fuel_per_ms)).await?;
+                self.budget.spend(step.fuel / fuel_per_ms);
+                run.handle_step(step, self.clock.steady_ms());
+            }
+            if run.is_over() {
+                return Ok(());
+            }
+            let mut now = self.clock.steady_ms();
+            if now - turn_started_at > TURN_MS {
+                self.clock.sleep(0.0).await;
+                now = self.clock.steady_ms();
+                turn_started_at = now;
+            }
+            // The deadline's timer can't fire while an inline guest holds the thread.
+            if self.budget.remaining_ms(now) <= 0.0 {
+                return Err(self.budget.timeout());
+            }
+            while let Some(action) = run.poll_action(now) {
+                match action {
+                    Action::Send(call) => outstanding.add(call.id, (self.dispatch)(call)),
+                    Action::Cancel(id) => outstanding.cancel(id),
+                }
+            }
+            let mut reply =
+                if run.event_bytes() == 0 { Some(outstanding.next().await) } else { outstanding.next().now_or_never() };
+            while let Some((id, value)) = reply {
+                run.handle_reply(id, value, self.clock.steady_ms());
+                reply = (run.event_bytes() < BATCH_BYTES).then(|| outstanding.next().now_or_never()).flatten();
+            }
+        }
+    }
+}

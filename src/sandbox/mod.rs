@@ -1,0 +1,146 @@
+//! Hands one event to one instance of an admitted module, the same way on every engine.
+
+#[cfg(not(target_arch = "wasm32"))]
+pub mod interpreter;
+mod stop;
+
+use crate::abi;
+use crate::limits::PAGE_BYTES;
+use crate::module::runtime::{self, Cause};
+use serde::{Deserialize, Serialize};
+pub use stop::Stop;
+
+/// The functions that the host calls in an admitted module.
+#[derive(Clone, Copy)]
+pub enum Export {
+    Prepare,
+    Start,
+    Fuel,
+    Cause,
+    Outbox,
+    Alloc,
+    Event,
+}
+
+impl Export {
+    /// In the order of the variants.
+    pub const NAMES: [&str; 7] = [
+        runtime::EXPORT_PREPARE,
+        runtime::EXPORT_START,
+        runtime::EXPORT_FUEL,
+        runtime::EXPORT_CAUSE,
+        abi::OUTBOX,
+        abi::ALLOC,
+        abi::EVENT,
+    ];
+}
+
+/// An engine's instance, at its barest. Callers keep reads and writes within `memory_bytes`.
+pub trait Machine {
+    /// Calls with as many of `arguments` as the function takes. A function with no result gives 0.
+    ///
+    /// # Errors
+    /// The engine's words for the trap.
+    fn call(&mut self, export: Export, arguments: [f64; 2]) -> Result<f64, String>;
+    fn memory_bytes(&self) -> u64;
+    fn read(&self, address: u32, length: u32) -> Vec<u8>;
+    fn write(&mut self, address: u32, bytes: &[u8]);
+}
+
+/// What one event may spend.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub struct Allowance {
+    pub fuel: f64,
+    /// Only engines that run in a Worker watch the clock.
+    pub ms: f64,
+}
+
+/// What one event did.
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub struct Step {
+    #[serde(skip)]
+    pub outbox: Vec<u8>,
+    /// Why the guest did not return, if it didn't. Its instance is then of no further use.
+    pub stop: Option<Stop>,
+    pub fuel: f64,
+    pub pages: u32,
+}
+
+impl From<Stop> for Step {
+    fn from(stop: Stop) -> Self {
+        Self { stop: Some(stop), ..Self::default() }
+    }
+}
+
+pub struct Sandbox<M> {
+    machine: M,
+    /// The address of the outbox record, once the guest has started.
+    record: Option<u32>,
+}
+
+impl<M: Machine> Sandbox<M> {
+    pub fn new(machine: M) -> Self {
+        Self { machine, record: None }
+    }
+
+    pub fn step(&mut self, event: &[u8], fuel: f64) -> Step {
+        let delivered = self.deliver(event, fuel);
+        let outbox = self.take_outbox();
+        let left = self.machine.call(Export::Fuel, [0.0; 2]).unwrap_or(0.0);
+        Step {
+            stop: delivered.err().or_else(|| outbox.as_ref().err().cloned()),
+            outbox: outbox.unwrap_or_default(),
+            fuel: fuel - left.max(0.0),
+            pages: (self.machine.memory_bytes() / PAGE_BYTES) as u32,
+        }
+    }
+
+    fn deliver(&mut self, event: &[u8], fuel: f64) -> Result<(), Stop> {
+        self.call(Export::Prepare, [fuel, 0.0])?;
+        if self.record.is_none() {
+            self.call(Export::Start, [0.0; 2])?;
+            let record = self.call(Export::Outbox, [0.0; 2])?;
+            self.check_range("the outbox record", record, 8)?;
+            self.record = Some(record);
+        }
+        let length = event.len() as u32;
+        let address = self.call(Export::Alloc, [length.into(), 0.0])?;
+        self.check_range("the buffer for the event", address, length)?;
+        self.machine.write(address, event);
+        self.call(Export::Event, [address.into(), length.into()])?;
+        Ok(())
+    }
+
+    fn call(&mut self, export: Export, arguments: [f64; 2]) -> Result<u32, Stop> {
+        match self.machine.call(export, arguments) {
+            Ok(result) => Ok(result as i32 as u32),
+            Err(trap) => Err(match self.machine.call(Export::Cause, [0.0; 2]).unwrap_or(0.0) as i32 {
+                cause if cause == Cause::Fuel as i32 => Stop::Fuel,
+                cause if cause == Cause::Clock as i32 => Stop::Clock,
+                cause if cause == Cause::Stack as i32 => Stop::Stack,
+                cause if cause == Cause::Memory as i32 => Stop::Memory,
+                _ => Stop::from_trap(&trap),
+            }),
+        }
+    }
+
+    fn take_outbox(&mut self) -> Result<Vec<u8>, Stop> {
+        let Some(record) = self.record else { return Ok(Vec::new()) };
+        let words = u64::from_le_bytes(self.machine.read(record, 8).try_into().unwrap_or_default());
+        let (address, length) = (words as u32, (words >> 32) as u32);
+        if length == 0 {
+            return Ok(Vec::new());
+        }
+        self.check_range("the outbox", address, length)?;
+        let outbox = self.machine.read(address, length);
+        self.machine.write(record + 4, &[0; 4]);
+        Ok(outbox)
+    }
+
+    fn check_range(&self, subject: &str, address: u32, length: u32) -> Result<(), Stop> {
+        if u64::from(address) + u64::from(length) > self.machine.memory_bytes() {
+            return Err(Stop::Abi(format!("{subject} ({length} bytes at address {address}) is outside its memory")));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! Why an event did not return, in words that are the same on every engine.
+
+use crate::error::{Code, Failure};
+use crate::limits::Limits;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub enum Stop {
+    Fuel,
+    Clock,
+    Stack,
+    Memory,
+    Trap(String),
+    /// The guest broke this rule of the ABI.
+    Abi(String),
+    /// The host could not make or keep the instance.
+    Unavailable(String),
+}
+
+/// Words that engines use for a trap, and ours. The first match counts.
+const TRAPS: [(&[&str], &str); 5] = [
+    (&["unreachable"], "the program reached an `unreachable` instruction"),
+    (&["by zero"], "integer division by zero"),
+    (&["unrepresentable", "integer overflow", "conversion", "trunc"], "the result does not fit in an integer"),
+    (&["table", "element", "indirect", "signature", "null"], "a bad indirect call or table access"),
+    (&["out of bounds", "out-of-bounds"], "memory access out of bounds"),
+];
+
+impl Stop {
+    pub fn from_trap(engine_message: &str) -> Self {
+        let message = engine_message.to_lowercase();
+        if message.contains("call stack") || message.contains("too much recursion") {
+            return Self::Stack;
+        }
+        let known = TRAPS.iter().find(|(words, _)| words.iter().any(|word| message.contains(word)));
+        Self::Trap(known.map_or(engine_message, |(_, ours)| ours).to_owned())
+    }
+
+    /// For an error from instantiating: a segment that does not fit is the module's fault, the rest the host's.
+    pub fn from_instantiation(engine_message: &str) -> Self {
+        if engine_message.contains("out of bounds") || engine_message.contains("not fit") {
+            return Self::Trap("a data or element segment does not fit".to_owned());
+        }
+        Self::Unavailable(engine_message.to_owned())
+    }
+
+    pub fn into_failure(self, limits: &Limits) -> Failure {
+        match self {
+            Self::Fuel | Self::Clock => Failure::new(
+                Code::Timeout,
+                format!(
+                    "the program computed for longer than timeoutMs ({}) allows. Look for an endless loop.",
+                    limits.timeout_ms
+                ),
+            ),
+            Self::Stack => Failure::new(Code::Trap, "call stack exhausted. Look for endless recursion."),
+            Self::Memory => Failure::new(
+                Code::OutOfMemory,
+                format!(
+                    "out of memory: the program needs more than memoryPages ({}) of 64 KiB. Keep less data at once.",
+                    limits.memory_pages
+                ),
+            ),
+            Self::Trap(message) => Failure::new(Code::Trap, message),
+            Self::Abi(rule) => crate::abi::broken(rule),
+            Self::Unavailable(cause) => Failure::unavailable(cause),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Runs a program for a caller, who may itself be a run.
+
+use super::{Server, Transport};
+use crate::error::{Code, Failure};
+use crate::limits::NESTING_DEPTH;
+use crate::policy::{Rights, Target};
+use crate::ports::{Task, unless};
+use crate::program::Program;
+use crate::run::{Budget, Call, Driver, Report, Run};
+use futures_util::future::{FutureExt, OptionFuture, select};
+use futures_util::lock::Mutex;
+use serde_json::value::RawValue;
+use std::rc::Rc;
+
+/// On whose behalf something runs.
+#[derive(Clone, Default)]
+pub struct Caller {
+    pub rights: Rights,
+    outer: Option<Rc<OuterRun>>,
+}
+
+/// A run, as the runs that it starts through `belljar.mcp.message` see it.
+struct OuterRun {
+    budget: Rc<Budget>,
+    depth: u32,
+    /// Its runs go one at a time, so that nesting can't multiply the memory in use.
+    turn: Mutex<()>,
+}
+
+impl Caller {
+    pub fn with_rights(rights: Rights) -> Self {
+        Self { rights, outer: None }
+    }
+
+    pub fn is_nested(&self) -> bool {
+        self.outer.is_some()
+    }
+}
+
+impl Server {
+    /// A program that fails gives a report like any other.
+    pub async fn execute(&self, program: &Program, caller: &Caller, cancellation: Task<'_, ()>) -> Report {
+        let cancellation = Box::pin(select(cancellation, self.closing.clone()).map(drop));
+        self.try_execute(program, caller, cancellation).await.unwrap_or_else(Report::from)
+    }
+
+    async fn try_execute(
+        &self,
+        program: &Program,
+        caller: &Caller,
+        mut cancellation: Task<'_, ()>,
+    ) -> Result<Report, Failure> {
+        let (limits, clock) = (self.jar.limits, &*self.jar.ports.clock);
+        let depth = caller.outer.as_ref().map_or(1, |outer| outer.depth + 1);
+        if depth > NESTING_DEPTH {
+            let message = format!("the nesting of runs exceeds the limit of {NESTING_DEPTH}");
+            return Err(Failure::new(Code::LimitExceeded, message));
+        }
+        let rights = program.manifest.iter().try_fold(caller.rights.clone(), Rights::narrowed_by)?;
+        let preparation = async {
+            let turn = OptionFuture::from(caller.outer.as_ref().map(|outer| outer.turn.lock()));
+            (turn.await, self.jar.loader.load(program).await)
+        };
+        let (_turn, guest) = unless(&mut cancellation, preparation).await.ok_or_else(Failure::cancelled)?;
+
+        let budget = match &caller.outer {
+            Some(outer) => outer.budget.clone(),
+            None => Rc::new(Budget::new(limits, clock.steady_ms())),
+        };
+        let input = program.input.as_deref().unwrap_or(RawValue::NULL);
+        let run = Run::new(limits, self.jar.gate.clone(), rights.clone(), budget.clone(), input, clock.random())?;
+        let as_caller =
+            Caller { rights, outer: Some(Rc::new(OuterRun { budget: budget.clone(), depth, turn: Mutex::new(()) })) };
+        let dispatch = |call| self.dispatch(call, &as_caller);
+        Ok(Driver { guest: guest?, limits, budget: &budget, clock, dispatch: &dispatch }.drive(run, cancellation).await)
+    }
+
+    fn dispatch<'a>(&'a self, call: Call, caller: &'a Caller) -> Task<'a, Result<String, Failure>> {
+        let tools = &self.jar.ports.tools;
+        match call.route.target {
+            Target::Catalog => tools.call(&call.route.name, &call.arguments, None),
+            Target::CatchAll => tools.call(&call.route.name, &call.arguments, Some(call.style)),
+            Target::OwnServer => Box::pin(async move {
+                let reply = self.message(call.arguments.get(), caller, &Transport::default()).await;
+                Ok(reply.map_or_else(|| "null".to_owned(), |reply| reply.text))
+            }),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Who may reach the HTTP routes: the Host and Origin checks, CORS, and the bearer token.
+
+use crate::options::Options;
+use crate::text::sha256;
+use crate::wire::http::{Location, Request, Response};
+use subtle::ConstantTimeEq;
+
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+pub struct Guard {
+    /// Hashes are compared, so that neither the token's length nor its prefix shows in the time taken.
+    token_hash: Option<String>,
+    require_auth: bool,
+    hosts: Option<Vec<String>>,
+    origins: Vec<String>,
+}
+
+/// A host's name, and its port with the colon.
+fn split_port(host: &str) -> (&str, &str) {
+    host.split_at(host.rfind(':').filter(|at| !host[*at..].contains(']')).unwrap_or(host.len()))
+}
+
+impl Guard {
+    pub fn new(options: &Options, problems: &mut Vec<String>) -> Self {
+        let token = options.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
+        for (index, origin) in options.allowed_origins.iter().enumerate() {
+            if !origin.contains("://") || Location::of(origin).path.len() > 1 {
+                problems.push(format!("allowedOrigins[{index}]: {origin:?} is not like https://app.example"));
+            }
+        }
+        Self {
+            token_hash: token.map(|token| sha256(token.as_bytes())),
+            require_auth: options.require_auth,
+            hosts: options.allowed_hosts.clone(),
+            origins: options.allowed_origins.iter().map(|origin| Location::of(origin).origin.to_owned()).collect(),
+        }
+    }
+
+    fn lists_origin(&self, origin: &str) -> bool {
+        self.origins.iter().any(|listed| listed.eq_ignore_ascii_case(origin))
+    }
+
+    /// Keeps out pages of other sites, also those that reach a local server by rebinding their own name to it.
+    ///
+    /// # Errors
+    /// A 403.
+    pub fn check_site(&self, request: &dyn Request, location: &Location) -> Result<(), Response> {
+        let host = request.header("host").unwrap_or_else(|| location.host.to_owned()).to_lowercase();
+        let (name, port) = split_port(&host);
+        if self.hosts.as_ref().is_some_and(|hosts| !hosts.iter().any(|it| it.eq_ignore_ascii_case(name))) {
+            return Err(Response::error(403, format!("The host {name} is not in allowedHosts")));
+        }
+        let Some(origin) = request.header("origin") else { return Ok(()) };
+        let (origin_name, origin_port) = split_port(Location::of(&origin).host);
+        let is_same_name = origin_name == name || (LOOPBACK.contains(&origin_name) && LOOPBACK.contains(&name));
+        if (is_same_name && origin_port == port) || self.lists_origin(&origin) {
+            return Ok(());
+        }
+        Err(Response::error(403, format!("The origin {origin} is not in allowedOrigins")))
+    }
+
+    /// # Errors
+    /// A 401, or a 503 while a credential is required and none is configured.
+    pub fn check_credential(&self, request: &dyn Request) -> Result<(), Response> {
+        let Some(expected) = &self.token_hash else {
+            let advice = "This server is reachable from other machines and has no credential. Set BELLJAR_TOKEN.";
+            return if self.require_auth { Err(Response::error(503, advice)) } else { Ok(()) };
+        };
+        let header = request.header("authorization").unwrap_or_default();
+        let bearer = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        if bearer.is_some_and(|(_, token)| sha256(token.trim().as_bytes()).as_bytes().ct_eq(expected.as_bytes()).into())
+        {
+            return Ok(());
+        }
+        Err(Response::error(401, "Send the header Authorization: Bearer TOKEN").with("www-authenticate", "Bearer"))
+    }
+
+    /// Lets a listed origin's page read the response.
+    pub fn share(&self, request: &dyn Request, response: Response) -> Response {
+        let Some(origin) = request.header("origin").filter(|origin| self.lists_origin(origin)) else { return response };
+        let response = response.with("access-control-allow-origin", origin).with("vary", "origin");
+        if request.method() != "OPTIONS" {
+            return response.with("access-control-expose-headers", "mcp-session-id, www-authenticate, retry-after");
+        }
+        response
+            .with("access-control-allow-methods", "GET, POST, DELETE")
+            .with("access-control-allow-headers", request.header("access-control-request-headers").unwrap_or_default())
+    }
+}

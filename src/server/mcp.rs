@@ -1,0 +1,193 @@
+//! Answers MCP messages of both eras, whatever carried them.
+
+use super::{Caller, Server, description};
+use crate::limits::{BATCH_MESSAGES, Limit};
+use crate::ports::{Task, unless};
+use crate::wire::jsonrpc::{self, Error, Message};
+use crate::wire::mcp::{self, Era, Mirror, Params};
+use futures_util::FutureExt;
+use futures_util::future::{Shared, join_all};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use std::cell::Cell;
+
+/// The tools change only with the server's configuration.
+const CACHE_MS: u32 = 60_000;
+
+/// What is known of the way that a message came.
+#[derive(Default)]
+pub struct Transport {
+    /// The scope of request ids, for `notifications/cancelled`.
+    pub connection: Option<String>,
+    /// Over HTTP, the headers.
+    pub mirror: Option<Mirror>,
+    /// Ends when the client goes away. Only the modern era takes that as a cancellation.
+    pub disconnection: Option<Shared<Task<'static, ()>>>,
+}
+
+pub struct Reply {
+    pub text: String,
+    /// The status that HTTP should give it.
+    pub status: u16,
+    /// Whether it completes a legacy handshake.
+    pub is_handshake: bool,
+    /// Whether it answers a request that the client has withdrawn. stdio sends nothing for those.
+    pub is_cancelled: bool,
+}
+
+impl Reply {
+    fn new(id: &RawValue, status: u16, outcome: &Result<Value, Error>) -> Self {
+        Self { text: jsonrpc::response(id, outcome), status, is_handshake: false, is_cancelled: false }
+    }
+
+    fn refusal(id: &RawValue, error: Error) -> Self {
+        Self::new(id, 400, &Err(error))
+    }
+}
+
+impl Server {
+    /// The reply to one message or a batch, or `None` if there is nothing to answer.
+    pub async fn message(&self, text: &str, caller: &Caller, transport: &Transport) -> Option<Reply> {
+        let refuse = |error| Some(Reply::refusal(RawValue::NULL, error));
+        let message: &RawValue = match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+            Ok(message) => message,
+            Err(error) => return refuse(Error::new(Error::PARSE, format!("The message is not JSON: {error}"))),
+        };
+        if let Err(failure) = self.jar.limits.check_size(Limit::RequestBytes, "The message", text.len()) {
+            let id = if let Message::Request { id, .. } = Message::read(message) { id } else { RawValue::NULL };
+            return Some(Reply::new(id, 413, &Err(Error::invalid_request(&failure.message))));
+        }
+        let Ok(batch) = serde_json::from_str::<Vec<&RawValue>>(message.get()) else {
+            return self.single(message, caller, transport, false).await;
+        };
+        if caller.is_nested() {
+            return refuse(Error::invalid_request("Send one message at a time"));
+        }
+        if batch.is_empty() || batch.len() > BATCH_MESSAGES {
+            return refuse(Error::invalid_request(format!("A batch must hold 1 to {BATCH_MESSAGES} messages")));
+        }
+        let replies = join_all(batch.into_iter().map(|message| self.single(message, caller, transport, true))).await;
+        let texts: Vec<_> = replies.into_iter().flatten().map(|reply| reply.text).collect();
+        let text = format!("[{}]", texts.join(","));
+        (!texts.is_empty()).then_some(Reply { text, status: 200, is_handshake: false, is_cancelled: false })
+    }
+
+    async fn single(&self, message: &RawValue, caller: &Caller, transport: &Transport, batched: bool) -> Option<Reply> {
+        match Message::read(message) {
+            Message::Invalid { id, error } => Some(Reply::refusal(id, error)),
+            Message::Response if caller.is_nested() => Some(Reply::refusal(RawValue::NULL, nested_answer())),
+            Message::Response => None,
+            Message::Notification { method, params } => {
+                if method == "notifications/cancelled" {
+                    self.in_flight.cancel(transport.connection.as_ref()?, &Params::read(params).ok()?.request_id?);
+                }
+                None
+            }
+            Message::Request { id, method, params } => {
+                let checked = Params::read(params).and_then(|params| {
+                    params.check(&method, transport.mirror.as_ref())?;
+                    check_place(&method, &params, caller, batched)?;
+                    Ok(params)
+                });
+                Some(match checked {
+                    Ok(params) => self.request(id, &method, &params, caller, transport).await,
+                    Err(error) => Reply::refusal(id, error),
+                })
+            }
+        }
+    }
+
+    async fn request(&self, id: &RawValue, method: &str, params: &Params, caller: &Caller, via: &Transport) -> Reply {
+        let era = params.era(method, via.mirror.as_ref());
+        let is_cancelled = Cell::new(false);
+        let mut outcome = match (method, era) {
+            ("initialize", Era::Legacy) => Ok(initialize(params)),
+            ("ping", Era::Legacy) => Ok(json!({})),
+            ("server/discover", Era::Modern) => Ok(discover()),
+            ("tools/list", _) if params.cursor.is_some() => Err(Error::invalid_params("Unknown cursor")),
+            ("tools/list", _) => Ok(json!({ "tools": self.list_tools(caller) })),
+            ("tools/call", _) => {
+                let withdrawal = self.in_flight.watch(via.connection.as_deref(), id);
+                let cancellation = async {
+                    match via.disconnection.clone().filter(|_| era == Era::Modern) {
+                        Some(disconnection) => _ = unless(disconnection, withdrawal).await,
+                        None => withdrawal.await,
+                    }
+                    is_cancelled.set(true);
+                };
+                self.call_tool(params, caller, cancellation.boxed_local()).await
+            }
+            _ => Err(Error::new(Error::METHOD_NOT_FOUND, format!("Method not found: {method}"))),
+        };
+        let status = match (&mut outcome, era) {
+            (Ok(result), Era::Modern) => {
+                modernise(method, result);
+                200
+            }
+            (Err(error), Era::Modern) if error.code == Error::METHOD_NOT_FOUND => 404,
+            _ => 200,
+        };
+        let is_handshake = method == "initialize" && outcome.is_ok();
+        Reply { is_handshake, is_cancelled: is_cancelled.get(), ..Reply::new(id, status, &outcome) }
+    }
+}
+
+/// Refuses what may not stand in a batch, or come from a module. A module is no client: it has no person to ask,
+/// and must never seem to answer for one.
+fn check_place(method: &str, params: &Params, caller: &Caller, batched: bool) -> Result<(), Error> {
+    if batched && (method == "initialize" || params.era(method, None) == Era::Modern) {
+        return Err(Error::invalid_request("This request can't be part of a batch"));
+    }
+    if !caller.is_nested() {
+        return Ok(());
+    }
+    if params.input_responses.is_some() || params.request_state.is_some() {
+        return Err(nested_answer());
+    }
+    let mut declared = params.capabilities.iter().chain(params.client_capabilities());
+    if declared.any(|capabilities| *capabilities != json!({})) {
+        return Err(Error::invalid_params("A nested message can't declare capabilities: send {}"));
+    }
+    Ok(())
+}
+
+fn nested_answer() -> Error {
+    Error::invalid_request("A nested message can't answer a question")
+}
+
+fn server_info() -> Value {
+    json!({ "name": "belljar", "version": env!("CARGO_PKG_VERSION") })
+}
+
+fn capabilities() -> Value {
+    json!({ "tools": {} })
+}
+
+fn initialize(params: &Params) -> Value {
+    let offered = params.protocol_version.as_ref().and_then(Value::as_str);
+    let version = offered.filter(|version| mcp::LEGACY_VERSIONS.contains(version)).unwrap_or(mcp::LEGACY_VERSIONS[0]);
+    json!({
+        "protocolVersion": version,
+        "capabilities": capabilities(),
+        "serverInfo": server_info(),
+        "instructions": description::INSTRUCTIONS,
+    })
+}
+
+fn discover() -> Value {
+    json!({
+        "supportedVersions": mcp::supported_versions(),
+        "capabilities": capabilities(),
+        "instructions": description::INSTRUCTIONS,
+    })
+}
+
+/// Adds the fields that the modern era demands, and that legacy clients reject.
+fn modernise(method: &str, result: &mut Value) {
+    result["resultType"] = "complete".into();
+    result["_meta"]["io.modelcontextprotocol/serverInfo"] = server_info();
+    if method != "tools/call" {
+        result["ttlMs"] = CACHE_MS.into();
+        result["cacheScope"] = "private".into();
+    }
+}

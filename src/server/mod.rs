@@ -1,0 +1,54 @@
+//! belljar as a server: its own MCP tools, the protocol around them, and the HTTP routes.
+
+mod description;
+mod execute;
+mod guard;
+mod http;
+mod in_flight;
+mod mcp;
+mod tools;
+
+use crate::jar::Jar;
+use crate::options::Options;
+use crate::ports::Ports;
+pub use execute::Caller;
+use futures_channel::oneshot;
+use futures_util::future::{FutureExt, Shared};
+pub use mcp::{Reply, Transport};
+use std::cell::Cell;
+pub use tools::Search;
+
+pub struct Server {
+    pub jar: Jar,
+    guard: guard::Guard,
+    in_flight: in_flight::InFlight,
+    closing: Shared<oneshot::Receiver<()>>,
+    /// Dropped to close.
+    open: Cell<Option<oneshot::Sender<()>>>,
+}
+
+impl Server {
+    /// # Errors
+    /// Everything that is wrong with the options, a line each.
+    pub fn new(mut options: Options, ports: Ports) -> Result<Self, String> {
+        let mut problems = Vec::new();
+        let jar = Jar::new(&mut options, ports, &mut problems);
+        let guard = guard::Guard::new(&options, &mut problems);
+        if !problems.is_empty() {
+            return Err(problems.join("\n"));
+        }
+        let (open, closing) = oneshot::channel();
+        Ok(Self {
+            jar,
+            guard,
+            in_flight: in_flight::InFlight::default(),
+            closing: closing.shared(),
+            open: Cell::new(Some(open)),
+        })
+    }
+
+    /// Cancels every run, those that start later too.
+    pub fn close(&self) {
+        self.open.take();
+    }
+}

@@ -1,0 +1,119 @@
+//! What TypeScript calls. Values cross as JSON text, so that numbers keep their digits.
+
+use super::clock::{WebClock, aborted};
+use super::compiler::WorkerCompiler;
+use super::engine::WebEngine;
+use super::fetch::{WebRequest, respond};
+use super::host::Host;
+use super::pool::Pool;
+use super::remote::SANDBOXES;
+use crate::error::Failure;
+use crate::options::{Isolation, Options};
+use crate::policy::Rights;
+use crate::ports::Ports;
+use crate::program::Program;
+use crate::run::Report;
+use crate::server::{Caller, Search, Server, Transport};
+use crate::{json, module};
+use js_sys::{Promise, Uint8Array};
+use serde_json::json;
+use std::rc::Rc;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::future_to_promise;
+use web_sys::{AbortSignal, Request};
+
+#[wasm_bindgen]
+pub struct Core(Rc<Server>);
+
+#[wasm_bindgen]
+impl Core {
+    /// # Errors
+    /// Everything that is wrong with the options.
+    #[wasm_bindgen(constructor)]
+    pub fn new(options: &str, host: Host) -> Result<Core, JsError> {
+        let invalid = |problems: String| JsError::new(&format!("Invalid options: {problems}"));
+        let options: Options = json::read(options).map_err(invalid)?;
+        let pool = (options.isolation != Some(Isolation::Inline)).then(|| Pool::new(host.clone(), SANDBOXES));
+        let ports = Ports {
+            engine: Rc::new(WebEngine { pool }),
+            compiler: Rc::new(WorkerCompiler::new(host.clone())),
+            tools: Rc::new(host),
+            clock: Rc::new(WebClock),
+        };
+        Ok(Self(Rc::new(Server::new(options, ports).map_err(invalid)?)))
+    }
+
+    /// The outcome. `manifest` is the operator's.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn execute(&self, program: String, manifest: Option<String>, signal: Option<AbortSignal>) -> Promise {
+        let server = self.0.clone();
+        future_to_promise(async move {
+            let report = async {
+                let caller = Caller::with_rights(operator_rights(manifest.as_deref())?);
+                Ok::<_, Failure>(server.execute(&Program::read(&program)?, &caller, Box::pin(aborted(signal))).await)
+            };
+            Ok(json::text(&report.await.unwrap_or_else(Report::from)).into())
+        })
+    }
+
+    /// The module, or the error.
+    #[wasm_bindgen(unchecked_return_type = "Promise<Uint8Array | string>")]
+    pub fn compile(&self, source: String, timeout_ms: Option<u32>) -> Promise {
+        let server = self.0.clone();
+        future_to_promise(async move {
+            let timeout_ms = timeout_ms.unwrap_or(server.jar.limits.compile_timeout_ms).min(i32::MAX as u32);
+            Ok(match server.jar.loader.compile(&source, timeout_ms).await {
+                Ok(module) => Uint8Array::from(&module[..]).into(),
+                Err(failure) => failure.message.as_str().into(),
+            })
+        })
+    }
+
+    /// Whether a module would be admitted.
+    pub fn check(&self, bytes: &[u8]) -> String {
+        json::text(&match module::admit(bytes, &self.0.jar.limits) {
+            Ok(admitted) => json!({ "admitted": true, "module": admitted.facts }),
+            Err(failure) => json!({ "admitted": false, "error": failure.to_string(), "errorDetails": failure }),
+        })
+    }
+
+    /// # Errors
+    /// For arguments of the wrong shape.
+    pub fn search(&self, arguments: &str) -> Result<String, JsError> {
+        let search: Search = json::read(arguments).map_err(|problem| JsError::new(&problem))?;
+        let tools = self.0.jar.search(search.query.as_deref().unwrap_or_default(), search.limit, &Rights::default());
+        Ok(json::text(&json!({ "tools": tools })))
+    }
+
+    pub fn declarations(&self) -> String {
+        self.0.jar.declarations()
+    }
+
+    /// The reply on one line, if there is one to send. All messages here count as one connection.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string | undefined>")]
+    pub fn message(&self, text: String) -> Promise {
+        let server = self.0.clone();
+        future_to_promise(async move {
+            let transport = Transport { connection: Some("direct".to_owned()), ..Transport::default() };
+            let reply = server.message(&text, &Caller::default(), &transport).await;
+            Ok(reply.filter(|reply| !reply.is_cancelled).map(|reply| json::on_one_line(reply.text)).into())
+        })
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
+    pub fn fetch(&self, request: Request) -> Promise {
+        let server = self.0.clone();
+        future_to_promise(async move { Ok(respond(&server.fetch(&WebRequest::new(request)).await)?.into()) })
+    }
+
+    pub fn close(&self) {
+        self.0.close();
+    }
+}
+
+fn operator_rights(manifest: Option<&str>) -> Result<Rights, Failure> {
+    let Some(manifest) = manifest else { return Ok(Rights::default()) };
+    let manifest =
+        json::read(manifest).map_err(|problem| Failure::invalid_arguments(format!("manifest: {problem}")))?;
+    Rights::granted_by(&manifest)
+}

@@ -1,0 +1,47 @@
+//! The compiler port on a pool of Workers. A crash or a runaway costs one Worker and nothing else.
+
+use super::host::Host;
+use super::pool::{Pool, Silence, Sizing};
+use crate::ports::{CompileError, Compiler, Task};
+use js_sys::{Array, Uint8Array};
+use std::cell::Cell;
+use std::rc::Rc;
+use wasm_bindgen::JsCast;
+
+/// Each holds a compiler of about 60 MB, and takes a second or two to start.
+const COMPILERS: Sizing = Sizing { kind: "compiler", usual: 1, most: 4, stuck_ms: 1_500.0 };
+
+/// Binaryen never frees a name, so a Worker is retired after this much source.
+const RETIRE_AFTER_BYTES: usize = 4 << 20;
+
+pub struct WorkerCompiler {
+    pool: Rc<Pool>,
+    compiled_bytes: Cell<usize>,
+}
+
+impl WorkerCompiler {
+    pub fn new(host: Host) -> Self {
+        Self { pool: Pool::new(host, COMPILERS), compiled_bytes: Cell::new(0) }
+    }
+}
+
+impl Compiler for WorkerCompiler {
+    /// The Worker is sent the source. It answers with the module's bytes, the compiler's log, or `null` for a crash.
+    fn compile<'a>(&'a self, source: &'a str, timeout_ms: u32) -> Task<'a, Result<Vec<u8>, CompileError>> {
+        Box::pin(async move {
+            let lease = self.pool.lease().await.map_err(CompileError::Unavailable)?;
+            let answer = lease.exchange(&source.into(), &Array::new(), timeout_ms.into()).await;
+            let answer = answer.map_err(|silence| match silence {
+                Silence::TimedOut => CompileError::TimedOut,
+                Silence::Died(_) => CompileError::Crashed,
+            })?;
+            self.compiled_bytes.update(|bytes| bytes + source.len());
+            if answer.is_null() || self.compiled_bytes.get() > RETIRE_AFTER_BYTES {
+                lease.worker.terminate();
+                self.compiled_bytes.set(0);
+            }
+            let module = answer.dyn_ref::<Uint8Array>().map(Uint8Array::to_vec);
+            module.ok_or_else(|| answer.as_string().map_or(CompileError::Crashed, CompileError::Refused))
+        })
+    }
+}

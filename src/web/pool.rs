@@ -1,0 +1,186 @@
+//! Lends out Workers. It stays small, and grows when every Worker is stuck, so that a runaway holds up no one.
+
+use super::clock::{sleep, steady_ms};
+use super::host::Host;
+use super::worker::Worker;
+use crate::ports::unless;
+use futures_channel::oneshot;
+use js_sys::Array;
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use wasm_bindgen::JsValue;
+
+const START_TIMEOUT_MS: f64 = 60_000.0;
+/// How long a Worker may go on with a message that nobody wants answered any more.
+const ABANDONED_MS: f64 = 250.0;
+
+pub struct Sizing {
+    /// Tells the host which script to start.
+    pub kind: &'static str,
+    /// How many start as soon as there is work for them, and stay when there is none.
+    pub usual: usize,
+    pub most: usize,
+    /// A Worker that has been on one message for this long is not worth waiting for.
+    pub stuck_ms: f64,
+}
+
+pub struct Pool {
+    host: Host,
+    sizing: Sizing,
+    workers: RefCell<Vec<Rc<Worker>>>,
+    waiters: RefCell<VecDeque<Waiter>>,
+}
+
+struct Waiter {
+    /// The only Worker that will do, if any.
+    home: Option<Rc<Worker>>,
+    sender: oneshot::Sender<Lease>,
+}
+
+/// The right to send a Worker a message.
+pub struct Lease {
+    pool: Rc<Pool>,
+    pub worker: Rc<Worker>,
+}
+
+pub enum Silence {
+    TimedOut,
+    Died(String),
+}
+
+impl Pool {
+    pub fn new(host: Host, sizing: Sizing) -> Rc<Self> {
+        Rc::new(Self { host, sizing, workers: RefCell::default(), waiters: RefCell::default() })
+    }
+
+    fn lend(self: &Rc<Self>, worker: Rc<Worker>) -> Lease {
+        worker.is_leased.set(true);
+        Lease { pool: self.clone(), worker }
+    }
+
+    fn wait(&self, home: Option<Rc<Worker>>) -> oneshot::Receiver<Lease> {
+        let (sender, receiver) = oneshot::channel();
+        self.waiters.borrow_mut().push_back(Waiter { home, sender });
+        receiver
+    }
+
+    fn is_stuck(worker: &Worker, patience_ms: f64) -> bool {
+        worker.busy_since.get().is_some_and(|since| steady_ms() - since >= patience_ms)
+    }
+
+    /// Any Worker.
+    ///
+    /// # Errors
+    /// Why a new one could not start.
+    pub async fn lease(self: &Rc<Self>) -> Result<Lease, String> {
+        let mut turn = None;
+        let lease = loop {
+            if let Some(worker) = self.idle_or_new()? {
+                break self.lend(worker);
+            }
+            let turn = turn.get_or_insert_with(|| self.wait(None));
+            if let Some(Ok(lease)) = unless(sleep(self.sizing.stuck_ms), turn).await {
+                break lease;
+            }
+        };
+        drop(turn);
+        if !lease.worker.is_ready.get() {
+            let started = unless(sleep(START_TIMEOUT_MS), lease.worker.receive()).await;
+            started
+                .unwrap_or_else(|| Err("its Worker never became ready".to_owned()))
+                .inspect_err(|_| lease.worker.terminate())?;
+            lease.worker.is_ready.set(true);
+        }
+        Ok(lease)
+    }
+
+    fn idle_or_new(&self) -> Result<Option<Rc<Worker>>, String> {
+        let mut workers = self.workers.borrow_mut();
+        workers.retain(|worker| !worker.is_dead());
+        let open = || workers.iter().filter(|worker| !worker.is_reserved.get());
+        if let Some(idle) = open().filter(|worker| !worker.is_leased.get()).min_by_key(|it| it.residents.get()) {
+            return Ok(Some(idle.clone()));
+        }
+        let responsive = open().filter(|worker| !Self::is_stuck(worker, self.sizing.stuck_ms)).count();
+        if workers.len() >= self.sizing.most || (responsive > 0 && open().count() >= self.sizing.usual) {
+            return Ok(None);
+        }
+        let worker = Rc::new(Worker::spawn(&self.host, self.sizing.kind)?);
+        workers.push(worker.clone());
+        Ok(Some(worker))
+    }
+
+    /// This Worker, unless it is dead, or stuck for longer than both the pool's patience and `patience_ms`.
+    pub async fn lease_home(self: &Rc<Self>, home: &Rc<Worker>, patience_ms: f64) -> Option<Lease> {
+        let mut turn = None;
+        while !home.is_dead() && !Self::is_stuck(home, patience_ms.max(self.sizing.stuck_ms)) {
+            if !home.is_leased.get() {
+                return Some(self.lend(home.clone()));
+            }
+            let turn = turn.get_or_insert_with(|| self.wait(Some(home.clone())));
+            if let Some(lease) = unless(sleep(self.sizing.stuck_ms), turn).await {
+                return lease.ok();
+            }
+        }
+        None
+    }
+
+    /// Hands a Worker that is free to whoever has waited longest for it.
+    fn release(self: &Rc<Self>, worker: &Rc<Worker>) {
+        let fits = |waiter: &Waiter| match &waiter.home {
+            Some(home) => Rc::ptr_eq(home, worker),
+            None => !worker.is_reserved.get(),
+        };
+        let next = {
+            let mut waiters = self.waiters.borrow_mut();
+            waiters.retain(|waiter| !waiter.sender.is_canceled());
+            waiters.iter().position(fits).filter(|_| !worker.is_dead()).and_then(|position| waiters.remove(position))
+        };
+        worker.is_leased.set(false);
+        match next {
+            Some(waiter) => _ = waiter.sender.send(self.lend(worker.clone())),
+            None => self.shrink(),
+        }
+    }
+
+    /// Ends the Workers that are empty and beyond the usual number.
+    pub fn shrink(&self) {
+        let mut kept = 0;
+        self.workers.borrow_mut().retain(|worker| {
+            let is_empty = !worker.is_leased.get() && worker.residents.get() == 0;
+            kept += usize::from(is_empty && !worker.is_dead());
+            !worker.is_dead() && (!is_empty || kept <= self.sizing.usual)
+        });
+    }
+}
+
+impl Lease {
+    /// # Errors
+    /// If no answer comes, in which case the Worker is gone.
+    pub async fn exchange(&self, message: &JsValue, transfer: &Array, timeout_ms: f64) -> Result<JsValue, Silence> {
+        self.worker.busy_since.set(Some(steady_ms()));
+        self.worker.post(message, transfer);
+        let answer = unless(sleep(timeout_ms), self.worker.receive()).await;
+        self.worker.busy_since.set(None);
+        let answer = answer.map_or(Err(Silence::TimedOut), |answer| answer.map_err(Silence::Died));
+        answer.inspect_err(|_| self.worker.terminate())
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let (pool, worker) = (self.pool.clone(), self.worker.clone());
+        if worker.busy_since.get().is_none() || worker.is_dead() {
+            return pool.release(&worker);
+        }
+        // The exchange was cancelled. Its answer must not be taken for the next one's.
+        wasm_bindgen_futures::spawn_local(async move {
+            if !matches!(unless(sleep(ABANDONED_MS), worker.receive()).await, Some(Ok(_))) {
+                worker.terminate();
+            }
+            worker.busy_since.set(None);
+            pool.release(&worker);
+        });
+    }
+}

@@ -1,0 +1,83 @@
+//! One terminable Worker, which answers one message at a time.
+
+use super::host::{Host, WorkerHandle};
+use super::message_of;
+use futures_channel::mpsc;
+use futures_util::StreamExt;
+use js_sys::Array;
+use std::cell::{Cell, RefCell};
+use std::task::Poll;
+use wasm_bindgen::prelude::*;
+
+pub struct Worker {
+    handle: WorkerHandle,
+    /// Its messages, and then the cause of its exit. Closed once it is dead.
+    sender: mpsc::UnboundedSender<Result<JsValue, String>>,
+    inbox: RefCell<mpsc::UnboundedReceiver<Result<JsValue, String>>>,
+    _callbacks: [Closure<dyn Fn(JsValue)>; 2],
+    pub is_ready: Cell<bool>,
+    /// Whether someone holds its lease.
+    pub is_leased: Cell<bool>,
+    /// When it was sent the message that it has yet to answer.
+    pub busy_since: Cell<Option<f64>>,
+    /// How many instances live in it.
+    pub residents: Cell<u32>,
+    /// Set while it holds an instance that can't be rebuilt. No other run's code may run beside that one.
+    pub is_reserved: Cell<bool>,
+}
+
+impl Worker {
+    /// # Errors
+    /// The host's words for why it could not start one.
+    pub fn spawn(host: &Host, kind: &str) -> Result<Self, String> {
+        let (sender, inbox) = mpsc::unbounded();
+        let (messages, exit) = (sender.clone(), sender.clone());
+        let on_message = Closure::new(move |message| _ = messages.unbounded_send(Ok(message)));
+        let on_exit = Closure::new(move |cause| {
+            let _ = exit.unbounded_send(Err(message_of(&cause)));
+            exit.close_channel();
+        });
+        let handle = host.spawn(kind, on_message.as_ref().unchecked_ref(), on_exit.as_ref().unchecked_ref());
+        Ok(Self {
+            handle: handle.map_err(|thrown| message_of(&thrown))?,
+            sender,
+            inbox: RefCell::new(inbox),
+            _callbacks: [on_message, on_exit],
+            is_ready: Cell::new(false),
+            is_leased: Cell::new(false),
+            busy_since: Cell::new(None),
+            residents: Cell::new(0),
+            is_reserved: Cell::new(false),
+        })
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.sender.is_closed()
+    }
+
+    pub fn terminate(&self) {
+        self.sender.close_channel();
+        self.handle.terminate();
+    }
+
+    /// A message that can't be posted costs the Worker, so that nobody waits for its answer.
+    pub fn post(&self, message: &JsValue, transfer: &Array) {
+        if let Err(thrown) = self.handle.post(message, transfer) {
+            let _ = self.sender.unbounded_send(Err(message_of(&thrown)));
+            self.terminate();
+        }
+    }
+
+    /// # Errors
+    /// Why the Worker is dead.
+    pub async fn receive(&self) -> Result<JsValue, String> {
+        let next = std::future::poll_fn(|context| -> Poll<_> { self.inbox.borrow_mut().poll_next_unpin(context) });
+        next.await.unwrap_or_else(|| Err("its Worker was terminated".to_owned()))
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.handle.terminate();
+    }
+}

@@ -1,0 +1,82 @@
+//! HTTP messages, apart from any one runtime's classes.
+
+use crate::ports::Task;
+
+pub trait Request {
+    fn method(&self) -> String;
+    /// The absolute URL.
+    fn url(&self) -> String;
+    fn header(&self, name: &str) -> Option<String>;
+    /// The body's next piece, or `None` at its end.
+    fn chunk(&self) -> Task<'_, Result<Option<Vec<u8>>, BodyError>>;
+    /// Ends when the client goes away.
+    fn disconnection(&self) -> Task<'static, ()>;
+}
+
+pub enum BodyError {
+    TooLarge,
+    Broken,
+}
+
+/// Reads a body, and gives up as soon as it is known to pass `limit`.
+///
+/// # Errors
+/// If it is too large, or the connection breaks.
+pub async fn read_body(request: &dyn Request, limit: usize) -> Result<Vec<u8>, BodyError> {
+    let declared = request.header("content-length").and_then(|length| length.parse::<u64>().ok());
+    if declared.is_some_and(|length| length > limit as u64) {
+        return Err(BodyError::TooLarge);
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = request.chunk().await? {
+        if body.len() + chunk.len() > limit {
+            return Err(BodyError::TooLarge);
+        }
+        body.extend(chunk);
+    }
+    Ok(body)
+}
+
+/// The parts of a URL that a runtime has already parsed and serialised.
+pub struct Location<'a> {
+    pub origin: &'a str,
+    /// With its port, if it has one.
+    pub host: &'a str,
+    pub path: &'a str,
+}
+
+impl<'a> Location<'a> {
+    pub fn of(url: &'a str) -> Self {
+        let host_at = url.find("://").map_or(0, |at| at + 3);
+        let path_at = url[host_at..].find('/').map_or(url.len(), |at| host_at + at);
+        let path = url[path_at..].split(['?', '#']).next().unwrap_or_default();
+        Self { origin: &url[..path_at], host: &url[host_at..path_at], path }
+    }
+}
+
+pub struct Response {
+    pub status: u16,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: Option<String>,
+}
+
+impl Response {
+    pub fn empty(status: u16) -> Self {
+        Self { status, headers: Vec::new(), body: None }
+    }
+
+    pub fn json(status: u16, body: String) -> Self {
+        Self { status, headers: Vec::new(), body: Some(body) }.with("content-type", "application/json")
+    }
+
+    /// A refusal, as a JSON-RPC error so that MCP clients show its message.
+    pub fn error(status: u16, message: impl AsRef<str>) -> Self {
+        use super::jsonrpc::{Error, response};
+        Self::json(status, response(serde_json::value::RawValue::NULL, &Err(Error::new(Error::SERVER, message))))
+    }
+
+    pub fn with(mut self, header: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((header, value.into()));
+        self
+    }
+}

@@ -1,0 +1,126 @@
+//! MCP's two eras: the revisions that start with a handshake, and the stateless one.
+
+use super::jsonrpc::Error;
+use base64::Engine;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+/// Newest first.
+pub const LEGACY_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+pub const MODERN_VERSION: &str = "2026-07-28";
+
+pub const HEADER_MISMATCH: i32 = -32020;
+pub const UNSUPPORTED_VERSION: i32 = -32022;
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Era {
+    Legacy,
+    Modern,
+}
+
+/// The parameters of every method that belljar serves.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Params {
+    #[serde(rename = "_meta")]
+    pub meta: Option<Meta>,
+    pub protocol_version: Option<Value>,
+    pub capabilities: Option<Value>,
+    pub name: Option<String>,
+    pub arguments: Option<Box<RawValue>>,
+    pub cursor: Option<Value>,
+    pub request_id: Option<Box<RawValue>>,
+    pub request_state: Option<Box<RawValue>>,
+    pub input_responses: Option<Box<RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Meta {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    pub protocol_version: Option<String>,
+    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
+    pub client_capabilities: Option<Value>,
+}
+
+/// The HTTP headers that mirror a request's body.
+#[derive(Clone, Default)]
+pub struct Mirror {
+    pub version: Option<String>,
+    pub method: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Params {
+    /// # Errors
+    /// If a parameter has the wrong type.
+    pub fn read(params: Option<&RawValue>) -> Result<Self, Error> {
+        let read = |params: &RawValue| crate::json::read(params.get());
+        params.map_or_else(|| Ok(Self::default()), read).map_err(|it| Error::invalid_params(format!("params: {it}")))
+    }
+
+    fn version(&self) -> Option<&str> {
+        self.meta.as_ref()?.protocol_version.as_deref()
+    }
+
+    pub fn client_capabilities(&self) -> Option<&Value> {
+        self.meta.as_ref()?.client_capabilities.as_ref()
+    }
+
+    pub fn era(&self, method: &str, mirror: Option<&Mirror>) -> Era {
+        let by_header = mirror.is_some_and(|mirror| mirror.version.as_deref() == Some(MODERN_VERSION));
+        if self.version().is_some() || (by_header && method != "initialize") { Era::Modern } else { Era::Legacy }
+    }
+
+    /// Checks a request's version and, over HTTP, its headers.
+    ///
+    /// # Errors
+    /// The error that the request's era prescribes.
+    pub fn check(&self, method: &str, mirror: Option<&Mirror>) -> Result<(), Error> {
+        if self.era(method, mirror) == Era::Legacy {
+            let header = mirror.and_then(|mirror| mirror.version.as_deref()).filter(|_| method != "initialize");
+            return header.filter(|it| !LEGACY_VERSIONS.contains(it)).map_or(Ok(()), |it| Err(unsupported(it)));
+        }
+        let missing = |key| Error::invalid_params(format!("params._meta must have io.modelcontextprotocol/{key}"));
+        let version = self.version().ok_or_else(|| missing("protocolVersion"))?;
+        if let Some(mirror) = mirror {
+            check_header("MCP-Protocol-Version", mirror.version.as_deref(), version)?;
+        }
+        if version != MODERN_VERSION {
+            return Err(unsupported(version));
+        }
+        self.client_capabilities().filter(|it| it.is_object()).ok_or_else(|| missing("clientCapabilities"))?;
+        let Some(mirror) = mirror else { return Ok(()) };
+        check_header("Mcp-Method", mirror.method.as_deref(), method)?;
+        match &self.name {
+            Some(name) if method == "tools/call" => {
+                check_header("Mcp-Name", mirror.name.as_deref().and_then(decode_header).as_deref(), name)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn unsupported(requested: &str) -> Error {
+    let data = json!({ "supported": supported_versions(), "requested": requested });
+    Error { data: Some(data), ..Error::new(UNSUPPORTED_VERSION, "Unsupported protocol version") }
+}
+
+pub fn supported_versions() -> Vec<&'static str> {
+    [MODERN_VERSION].into_iter().chain(LEGACY_VERSIONS).collect()
+}
+
+fn check_header(header: &str, sent: Option<&str>, body: &str) -> Result<(), Error> {
+    if sent == Some(body) {
+        return Ok(());
+    }
+    Err(Error::new(HEADER_MISMATCH, format!("The header {header} must be {body}, as in the body")))
+}
+
+/// A value that can't stand in a header travels as `=?base64?...?=`.
+fn decode_header(value: &str) -> Option<String> {
+    match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => String::from_utf8(base64::engine::general_purpose::STANDARD.decode(encoded).ok()?).ok(),
+        None => Some(value.to_owned()),
+    }
+}

@@ -1,0 +1,5 @@
+//! The protocols, as data: JSON-RPC, MCP's revisions, and HTTP messages.
+
+pub mod http;
+pub mod jsonrpc;
+pub mod mcp;
