@@ -1,7 +1,7 @@
 // Sets up, builds and runs the tests: all of them, or one part. See docs/development.md.
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join, sep } from "node:path";
-import { build } from "./build.mjs";
+import { build, cargoBuild } from "./build.mjs";
 import { chromiumFlags } from "./lib/chromium.mjs";
 import { toolsFolder } from "./lib/install.mjs";
 import { root, run, runAsScript, ScriptError } from "./lib/run.mjs";
@@ -37,6 +37,8 @@ function testOnNode(env, filter = "") {
     .filter((path) => path.endsWith(".test.mjs") && !path.includes("/node_modules/") && path.includes(filter))
     .sort();
   if (files.length === 0) throw new ScriptError(`No tests/**/*.test.mjs file has "${filter}" in its path.`);
+  cargoBuild(env, "guest", "-p", "belljar-guest", "--example", "stock");
+  cargoBuild(env, "guest", "-p", "belljar-example-agent");
   run(process.execPath, ["--test", "--test-concurrency=2", "--test-reporter=spec", ...files], { env });
 }
 

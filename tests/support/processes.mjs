@@ -1,0 +1,62 @@
+// Child processes, each with a deadline so that a hang fails its test.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { inCheckout } from "./paths.mjs";
+
+export const CLI = inCheckout("dist/cli.js");
+
+const DEADLINE_MS = 120_000;
+
+/** Collects the text of a stream. */
+export function watch(stream) {
+  const watcher = {
+    text: "",
+    /** The first match of `pattern`, once there is one. */
+    until: (pattern) =>
+      new Promise((resolve, reject) => {
+        const look = () => pattern.test(watcher.text) && resolve(watcher.text.match(pattern));
+        const giveUp = () => reject(new Error(`No ${pattern} in: ${watcher.text}`));
+        stream.on("data", look).on("end", giveUp);
+        setTimeout(giveUp, DEADLINE_MS / 2).unref();
+        look();
+      }),
+  };
+  stream.setEncoding("utf8").on("data", (chunk) => {
+    watcher.text += chunk;
+  });
+  return watcher;
+}
+
+export function startNode(args, { env, ...options } = {}) {
+  const child = spawn(process.execPath, args, {
+    cwd: inCheckout(""),
+    env: { ...process.env, BELLJAR_TOKEN: undefined, NODE_TEST_CONTEXT: undefined, ...env },
+    timeout: DEADLINE_MS,
+    killSignal: "SIGKILL",
+    ...options,
+  });
+  const [stdout, stderr] = [watch(child.stdout), watch(child.stderr)];
+  const ended = once(child, "close").then(([code]) => ({ code, stdout: stdout.text, stderr: stderr.text }));
+  const stop = (signal = "SIGTERM") => {
+    child.kill(signal);
+    return ended;
+  };
+  return { child, stdout, stderr, ended, stop };
+}
+
+/** Gives `{ code, stdout, stderr }`. */
+export function runNode(args, { stdin, ...options } = {}) {
+  const { child, ended } = startNode(args, options);
+  child.stdin.end(stdin);
+  return ended;
+}
+
+export const belljar = (args, options) => runNode([CLI, ...args], options);
+
+export async function serve(args = [], options = {}) {
+  const server = startNode([CLI, "serve", "--port", "0", ...args], options);
+  const [url] = await server.stdout.until(/http:\S+(?=\n)/).catch((error) => {
+    throw new Error(`serve did not start: ${server.stderr.text}`, { cause: error });
+  });
+  return { ...server, url };
+}
