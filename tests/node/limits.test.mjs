@@ -95,7 +95,7 @@ test("runTimeoutMs ends a run that waits, and aborts its tool", async (t) => {
 for (const isolation of ["worker", "inline"]) {
   test(`runTimeoutMs ends a run that computes, with its output (${isolation})`, async (t) => {
     // The wait spends time and no fuel, so that the clock runs out first.
-    const tools = { slow: readOnly(() => sleep(1000)) };
+    const tools = { slow: readOnly(() => sleep(1700)) };
     const jar = await openJar(t, { tools, isolation, limits: { runTimeoutMs: 2000, timeoutMs: 600_000 } });
     await jar.execute({ code: HELLO });
     const outcome = await jar.execute({ code: guest([query(1, "slow")], [print("so far"), ENDLESS_LOOP]) });
