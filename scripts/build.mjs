@@ -23,12 +23,16 @@ async function bindCore(env, wasm) {
   const { transform } = await import("esbuild");
   run("wasm-bindgen", ["--target", "web", "--omit-default-module-path", "--out-dir", bindings, wasm], { env });
   const glue = await transform(readFileSync(join(bindings, "belljar.js")), { format: "iife", globalName: "bindings" });
-  const factory = `export function createBindings(queueMicrotask) {\n${glue.code}\nreturn bindings;\n}\n`;
+  const factory = `export function createBindings({ queueMicrotask, setTimeout, clearTimeout } = globalThis) {\n${glue.code}\nreturn bindings;\n}\n`;
   writeFileSync(join(bindings, "factory.js"), factory);
   writeFileSync(
     join(bindings, "factory.d.ts"),
     `export type * from "./belljar.js";
-export function createBindings(queueMicrotask: (poll: () => void) => void): typeof import("./belljar.js");\n`,
+export function createBindings(scheduler?: {
+  queueMicrotask(poll: () => void): void;
+  setTimeout(wake: () => void, ms: number): unknown;
+  clearTimeout(timer: never): void;
+}): typeof import("./belljar.js");\n`,
   );
 }
 

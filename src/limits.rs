@@ -72,7 +72,7 @@ macro_rules! limits {
 }
 
 /// `setTimeout` fires at once past 2^31 ms; this leaves room for the watchdog's grace.
-const LONGEST_MS: u32 = 2_000_000_000;
+pub const LONGEST_MS: u32 = 2_000_000_000;
 /// The core's own memory is 32-bit, and holds a payload more than once.
 const MOST_BYTES: u32 = 512 * MIB;
 

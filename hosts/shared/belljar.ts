@@ -12,6 +12,11 @@ export interface Platform extends Omit<Host, "callTool"> {
 
 const INTERNAL_ERROR = -32603;
 
+/** The core trusts the types of what it is handed, and a wrong one would crash it. */
+function expect(holds: boolean, rule: string): void {
+  if (!holds) throw new TypeError(rule);
+}
+
 function failure(error: ErrorCode, message: string): Outcome {
   return { stdout: "", error: message, errorDetails: { error, message }, calls: [] };
 }
@@ -32,6 +37,7 @@ function optionsJson(options: Options): string {
   if (options.call !== undefined && typeof options.call !== "function") {
     throw new Error("Invalid options: call must be a function");
   }
+  expect(!(options.tools instanceof Map), "Invalid options: tools must be a plain object, not a Map");
   // JSON would drop a function in silence, and with it the chance to say that its key is unknown.
   const entries = Object.entries(options).map(([key, value]) => [key, typeof value === "function" || value]);
   return stringifyJson(Object.fromEntries(entries));
@@ -57,11 +63,16 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
   const supervisor = new Supervisor(core, optionsJson(options), { ...platform, callTool: toolCaller(options) });
   const parsed = async <T>(text: Promise<string>) => parseJson(await text) as T;
 
-  const messageText = async (text: string) =>
-    (await supervisor.use((core) => core.message(text)).catch(afterCrash((why) => crashReply(text, why)))) ?? null;
+  const messageText = async (text: string) => {
+    expect(typeof text === "string", "messageText takes a string");
+    return (
+      (await supervisor.use((core) => core.message(text)).catch(afterCrash((why) => crashReply(text, why)))) ?? null
+    );
+  };
 
   return {
     async execute(program, { signal, manifest } = {}) {
+      expect(signal === undefined || typeof signal?.aborted === "boolean", "signal must be an AbortSignal");
       let request: [string, string | undefined];
       try {
         request = [programJson(program), manifest === undefined ? undefined : stringifyJson(manifest)];
@@ -73,6 +84,7 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
     },
     async compile(code, { timeoutMs } = {}) {
       if (typeof code !== "string") return { error: "the code must be a string" };
+      expect(timeoutMs === undefined || timeoutMs >= 0, "timeoutMs must be a number of milliseconds");
       const answer = await supervisor.use((core) => core.compile(code, timeoutMs));
       return typeof answer === "string" ? { error: answer } : { module: answer };
     },
@@ -82,10 +94,12 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
     message: async (jsonRpc) =>
       parseJson((await messageText(typeof jsonRpc === "string" ? jsonRpc : stringifyJson(jsonRpc))) ?? "null"),
     messageText,
-    fetch: (request) =>
-      supervisor
+    async fetch(request) {
+      expect(typeof request?.headers?.get === "function", "fetch takes a Request");
+      return supervisor
         .use((core) => core.fetch(request))
-        .catch(afterCrash((why) => Response.json(JSON.parse(crashReply("", why)), { status: 500 }))),
+        .catch(afterCrash((why) => Response.json(JSON.parse(crashReply("", why)), { status: 500 })));
+    },
     close: () => supervisor.close(),
   };
 }

@@ -9,7 +9,7 @@ export function sandboxLoop(post: (message: unknown) => void): (message: unknown
       if (answer !== undefined) post(answer);
       return;
     }
-    const bindings = createBindings(queueMicrotask);
+    const bindings = createBindings();
     bindings.initSync({ module: message as WebAssembly.Module });
     worker = new bindings.SandboxWorker();
     post("ready");

@@ -1,5 +1,5 @@
 // Keeps a core alive. A panic in one is a bug that spoils its memory, so its work fails and a fresh core follows.
-import { type Core, createBindings, type Host, type WorkerHandle } from "#core";
+import { type Core, createBindings, type Host } from "#core";
 import { messageOf } from "./tools.js";
 
 export class CoreCrash extends Error {
@@ -12,14 +12,35 @@ export class CoreCrash extends Error {
 class Generation {
   readonly core: Core;
   crashed = false;
-  readonly #workers = new Set<WorkerHandle>();
+  /** The way to stop each Worker, timer and tool call that is under way. */
+  readonly #stops = new Set<() => void>();
   readonly #pending = new Set<(crash: CoreCrash) => void>();
 
   constructor(module: WebAssembly.Module, options: string, host: Host) {
-    // Every task of the core is polled in one of these microtasks, so its traps all surface here.
-    const bindings = createBindings((poll) => queueMicrotask(() => this.#poll(poll)));
+    const bindings = createBindings({
+      // Every task of the core is polled in one of these microtasks, so its traps all surface here.
+      queueMicrotask: (poll) => queueMicrotask(() => this.#poll(poll)),
+      setTimeout: (wake, ms) => {
+        const timer = setTimeout(wake, ms);
+        return this.#track(() => clearTimeout(timer));
+      },
+      clearTimeout: (stop: () => void) => stop(),
+    });
     bindings.initSync({ module });
-    this.core = new bindings.Core(options, { ...host, spawn: (...args) => this.#track(host.spawn(...args)) });
+    this.core = new bindings.Core(options, {
+      ...host,
+      spawn: (...args) => {
+        const worker = host.spawn(...args);
+        return { post: worker.post, terminate: this.#track(worker.terminate) };
+      },
+      callTool: (...args) => {
+        const call = host.callTool(...args);
+        const forget = () => this.#stops.delete(call.abort);
+        this.#stops.add(call.abort);
+        call.reply.then(forget, forget);
+        return { reply: call.reply, abort: () => forget() && call.abort() };
+      },
+    });
   }
 
   #poll(poll: () => void): void {
@@ -34,20 +55,18 @@ class Generation {
     const crash = new CoreCrash(cause);
     this.crashed = true;
     for (const reject of this.#pending) reject(crash);
-    this.#terminateWorkers();
+    this.#stopAll();
   }
 
-  #track(worker: WorkerHandle): WorkerHandle {
-    this.#workers.add(worker);
-    return {
-      post: (message, transfer) => worker.post(message, transfer),
-      terminate: () => this.#workers.delete(worker) && worker.terminate(),
-    };
+  /** `stop`, made to act once. */
+  #track(stop: () => void): () => void {
+    this.#stops.add(stop);
+    return () => this.#stops.delete(stop) && stop();
   }
 
-  #terminateWorkers(): void {
-    for (const worker of this.#workers) worker.terminate();
-    this.#workers.clear();
+  #stopAll(): void {
+    for (const stop of this.#stops) stop();
+    this.#stops.clear();
   }
 
   use<T>(work: (core: Core) => T | Promise<T>): Promise<T> {
@@ -68,7 +87,7 @@ class Generation {
     if (!this.crashed) this.core.close();
     // A turn for the runs to end as cancelled, and to tell their tools.
     await new Promise((resolve) => setTimeout(resolve));
-    this.#terminateWorkers();
+    this.#stopAll();
   }
 }
 

@@ -25,9 +25,9 @@ impl Budget {
     }
 
     /// What the next event may spend.
-    pub fn allowance(&self, fuel_per_ms: f64) -> Allowance {
+    pub fn allowance(&self, fuel_per_ms: f64, now_ms: f64) -> Allowance {
         let ms = f64::from(self.limits.timeout_ms);
-        Allowance { fuel: (ms.min(self.compute_ms.get()) * fuel_per_ms).floor(), ms }
+        Allowance { fuel: (ms.min(self.compute_ms.get()) * fuel_per_ms).floor(), ms: ms.min(self.remaining_ms(now_ms)) }
     }
 
     pub fn spend(&self, compute_ms: f64) {

@@ -10,11 +10,14 @@ use crate::limits::Limits;
 use crate::ports::{Clock, Guest, Task, unless};
 use futures_util::future::{AbortHandle, Abortable, Either, FutureExt, LocalBoxFuture, select};
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 /// An inline guest whose tools answer at once never waits, so it must make way for other requests by itself.
 const TURN_MS: f64 = 50.0;
+/// A guest in a Worker stops by itself at the deadline. This is how long its output is waited for.
+const LAST_WORDS_MS: f64 = 1_000.0;
 /// Replies that are ready together share an event up to this size. The guest has to hold all of it at once.
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -69,10 +72,16 @@ impl Driver<'_, '_> {
     /// Takes the run to its end, its deadline or its `cancellation`.
     pub async fn drive(&self, mut run: Run, cancellation: impl Future<Output = ()>) -> Report {
         let started_at = self.clock.steady_ms();
-        let deadline = async { self.clock.sleep(self.budget.remaining_ms(self.clock.steady_ms())).await };
+        let is_stepping = Cell::new(false);
+        let deadline = async {
+            self.clock.sleep(self.budget.remaining_ms(self.clock.steady_ms())).await;
+            if is_stepping.get() {
+                self.clock.sleep(LAST_WORDS_MS).await;
+            }
+        };
         let ended = {
             // Cancellation is polled first, so that it wins over a reply that is ready at the same time.
-            let advancing = std::pin::pin!(unless(deadline, self.advance(&mut run)));
+            let advancing = std::pin::pin!(unless(deadline, self.advance(&mut run, &is_stepping)));
             match select(std::pin::pin!(cancellation), advancing).await {
                 Either::Left(_) => Err(Failure::cancelled()),
                 Either::Right((ended, _)) => ended.unwrap_or_else(|| Err(self.budget.timeout())),
@@ -84,14 +93,16 @@ impl Driver<'_, '_> {
         run.into_report(self.clock.steady_ms() - started_at)
     }
 
-    async fn advance(&self, run: &mut Run) -> Result<(), Failure> {
+    async fn advance(&self, run: &mut Run, is_stepping: &Cell<bool>) -> Result<(), Failure> {
         let fuel_per_ms = self.guest.fuel_per_ms();
         let mut guest = LiveGuest::new(self.guest.clone(), self.limits)?;
         let mut outstanding = Outstanding::default();
         let mut turn_started_at = self.clock.steady_ms();
         loop {
             if let Some(event) = run.poll_event(self.clock.epoch_ms()) {
-                let step = guest.step(event, self.budget.allowance(fuel_per_ms)).await?;
+                is_stepping.set(true);
+                let step = guest.step(event, self.budget.allowance(fuel_per_ms, self.clock.steady_ms())).await?;
+                is_stepping.set(false);
                 self.budget.spend(step.fuel / fuel_per_ms);
                 run.handle_step(step, self.clock.steady_ms());
             }

@@ -107,6 +107,7 @@ impl Run {
             (Some(Err(_)), Some(Stop::Memory)) => Some(Err(Stop::Memory.into_failure(&self.limits))),
             (Some(Err(failure)), _) => Some(Err(failure)),
             (_, Some(Stop::Fuel)) if self.budget.is_spent() => Some(Err(self.budget.timeout())),
+            (_, Some(Stop::Clock)) if self.budget.remaining_ms(now_ms) < 1.0 => Some(Err(self.budget.timeout())),
             (_, Some(stop)) => Some(Err(stop.into_failure(&self.limits))),
             (None, None) if self.calls.is_idle() && self.event.is_empty() => Some(Ok(Box::default())),
             (said, None) => said,

@@ -40,7 +40,7 @@ impl Caller {
 impl Server {
     /// A program that fails gives a report like any other.
     pub async fn execute(&self, program: &Program, caller: &Caller, cancellation: Task<'_, ()>) -> Report {
-        let cancellation = Box::pin(select(cancellation, self.closing.clone()).map(drop));
+        let cancellation = Box::pin(select(cancellation, self.closed()).map(drop));
         self.try_execute(program, caller, cancellation).await.unwrap_or_else(Report::from)
     }
 

@@ -28,6 +28,9 @@ impl Guard {
                 problems.push(format!("allowedOrigins[{index}]: {origin:?} is not like https://app.example"));
             }
         }
+        for host in options.allowed_hosts.iter().flatten().filter(|host| !split_port(host).1.is_empty()) {
+            problems.push(format!("allowedHosts: {host:?} must be a name alone, with no scheme or port"));
+        }
         Self {
             token_hash: token.map(|token| sha256(token.as_bytes())),
             require_auth: options.require_auth,

@@ -47,6 +47,11 @@ impl Server {
         })
     }
 
+    /// Ends when the server closes.
+    pub fn closed(&self) -> impl Future<Output = ()> + Unpin + use<> {
+        self.closing.clone().map(drop)
+    }
+
     /// Cancels every run, those that start later too.
     pub fn close(&self) {
         self.open.take();

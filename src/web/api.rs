@@ -8,9 +8,10 @@ use super::host::Host;
 use super::pool::Pool;
 use super::remote::SANDBOXES;
 use crate::error::Failure;
+use crate::limits::LONGEST_MS;
 use crate::options::{Isolation, Options};
 use crate::policy::Rights;
-use crate::ports::Ports;
+use crate::ports::{Ports, unless};
 use crate::program::Program;
 use crate::run::Report;
 use crate::server::{Caller, Search, Server, Transport};
@@ -58,11 +59,12 @@ impl Core {
 
     /// The module, or the error.
     #[wasm_bindgen(unchecked_return_type = "Promise<Uint8Array | string>")]
-    pub fn compile(&self, source: String, timeout_ms: Option<u32>) -> Promise {
+    pub fn compile(&self, source: String, timeout_ms: Option<f64>) -> Promise {
         let server = self.0.clone();
         future_to_promise(async move {
-            let timeout_ms = timeout_ms.unwrap_or(server.jar.limits.compile_timeout_ms).min(i32::MAX as u32);
-            Ok(match server.jar.loader.compile(&source, timeout_ms).await {
+            let timeout_ms = timeout_ms.map_or(server.jar.limits.compile_timeout_ms, |ms| (ms as u32).min(LONGEST_MS));
+            let compiled = unless(server.closed(), server.jar.loader.compile(&source, timeout_ms)).await;
+            Ok(match compiled.unwrap_or_else(|| Err(Failure::cancelled())) {
                 Ok(module) => Uint8Array::from(&module[..]).into(),
                 Err(failure) => failure.message.as_str().into(),
             })

@@ -103,7 +103,9 @@ impl Pool {
             return Ok(Some(idle.clone()));
         }
         let responsive = open().filter(|worker| !Self::is_stuck(worker, self.sizing.stuck_ms)).count();
-        if workers.len() >= self.sizing.most || (responsive > 0 && open().count() >= self.sizing.usual) {
+        // Reserved Workers have a bound of their own, so that their runs can't crowd out the rest.
+        let is_full = open().count() >= self.sizing.most || workers.len() >= 4 * self.sizing.most;
+        if is_full || (responsive > 0 && open().count() >= self.sizing.usual) {
             return Ok(None);
         }
         let worker = Rc::new(Worker::spawn(&self.host, self.sizing.kind)?);

@@ -1,0 +1,21 @@
+//! The core, natively, with wasmi as the engine and a simulated clock.
+#![cfg(not(target_arch = "wasm32"))]
+
+mod admission;
+mod cache;
+#[path = "../guests/mod.rs"]
+mod guests;
+mod policy;
+mod recovery;
+mod runs;
+mod world;
+
+use serde_json::json;
+
+#[test]
+fn every_sandbox_case() {
+    let world = world::World::new(json!({ "limits": guests::cases::limits() }));
+    for case in guests::cases::all() {
+        case.check(&world.run(&case.wat));
+    }
+}
