@@ -25,3 +25,9 @@ export interface Natives {
   /** Replaces malformed sequences with U+FFFD and keeps a byte order mark. */
   decodeUtf8(bytes: Uint8Array): string;
 }
+
+export let natives: Natives;
+
+export function setNatives(provided: Natives): void {
+  natives = provided;
+}
