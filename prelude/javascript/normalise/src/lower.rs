@@ -74,13 +74,8 @@ impl<'s> Lowering<'s> {
 
     /// Keeps only `operand` of `operand as T`, `operand satisfies T` or `operand!`.
     fn erase_suffix(&mut self, whole: Span, operand: &Expression) {
-        // `a + b as T * c` multiplies the sum.
-        let is_binary = matches!(operand, Expression::BinaryExpression(_) | Expression::LogicalExpression(_));
-        if is_binary {
-            self.edits.insert(whole.start, "(");
-        }
         self.visit_expression(operand);
-        self.edits.replace(Span::new(operand.span().end, whole.end), if is_binary { ")" } else { " " });
+        self.edits.erase(Span::new(operand.span().end, whole.end));
     }
 }
 

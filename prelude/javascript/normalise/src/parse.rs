@@ -1,5 +1,7 @@
 //! Decides how to read the text: as an object literal or as statements, and in which dialect.
 
+use std::iter::successors;
+
 use oxc_allocator::Allocator;
 use oxc_ast::ast::Expression;
 use oxc_ast_visit::Visit;
@@ -49,8 +51,10 @@ fn read_object<'s>(source: &'s Lines, text: &str, dialect: SourceType) -> Option
         Err(errors) => {
             let error = errors.first()?;
             let offset = error.labels.iter().map(|label| label.offset()).max()?;
-            let semicolon = source.next_mark(offset, &[';']).filter(|it| it.end as usize <= text.len());
-            if semicolon.is_some_and(|it| source.rest(source.next_token(it.end)).is_empty()) {
+            let semicolons = successors(source.next_mark(offset, &[';']), |last| source.next_mark(last.end, &[';']));
+            let only_semicolons_left =
+                semicolons.last().is_some_and(|last| source.rest(source.next_token(last.end)).is_empty());
+            if only_semicolons_left && (offset as usize) < text.len() {
                 return read_object(source, text.get(..offset as usize)?, dialect);
             }
             Some(Err(syntax_error(source, &error.message, error.help.as_deref(), Some(offset))))

@@ -37,7 +37,7 @@ const REWRITES: &[(&str, &str)] = &[
     ("f(a < b, c > (d))", "return f(a < b, c > (d))"),
     ("interface B {} let b!: B[]; b[0]!.n satisfies N as string", "let b return b[0].n"),
     ("import type A from 'a'; declare const c: A; namespace N { export type T = 1 }", ""),
-    ("1 + 2 as number * 3", "return (1 + 2) * 3"),
+    ("{ a: 1 as T };; // end", "return { a: 1 } // end"),
     ("return <T>\n(a?: T, ...b: T[])\n: T => <T>{}", "return (a, ...b) => ({})"),
     ("function f(): A; function f<T>(this: A, { b }?: T): b is B {} f()", "function f({ b }) {} return f()"),
     ("try {} catch (e: unknown) { (e as any).n!++ }", "try {} catch (e) { (e).n++ }"),
@@ -106,6 +106,7 @@ fn enums_keep_their_initialisers_and_bind_the_members_they_mention() {
 fn errors_say_what_and_where() {
     for (source, message, line, column) in [
         ("}); evil(); (function(){", "Unexpected", 1, 1),
+        ("1 + 2 as number * 3", "semicolon", 1, 16),
         ("{}); evil(); ({}", "", 1, 3),
         ("1;\r\n'😀'; let = = 2", "Unexpected", 2, 13),
         ("{ a: 1, b: 2, c: ) }", "Unexpected", 1, 18),
