@@ -29,7 +29,7 @@ function letterWeight(lowerCase: string): number {
   if (latin >= 0) return LATIN + latin;
   const symbol = SYMBOLS.indexOf(lowerCase);
   if (symbol >= 0) return 1 + symbol;
-  if (/[\p{Cc}\p{Cf}\ufe00-\ufe0f]/u.test(lowerCase)) return 0;
+  if (/[\p{Cc}\p{Cf}\p{Variation_Selector}]/u.test(lowerCase)) return 0;
   return (/[\p{L}\p{N}\p{M}]/u.test(lowerCase) ? OTHER_LETTERS : OTHER_SYMBOLS) + (lowerCase.codePointAt(0) ?? 0);
 }
 

@@ -28,7 +28,7 @@ function digitsEnd(text: string, start: number): number {
 
 /** Decides without allocating, or gives undefined on meeting something that needs full keys. */
 function compareAscii(left: string, right: string, numeric: boolean, heedsCase: boolean): number | undefined {
-  const shared = left.length < right.length ? left.length : right.length;
+  const shared = Math.min(left.length, right.length);
   let caseOrder = 0;
   for (let index = 0; index < shared; index++) {
     const leftCode = left.charCodeAt(index);

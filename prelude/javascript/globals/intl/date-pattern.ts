@@ -100,7 +100,12 @@ function timePattern(fields: DateOptions): string {
 export function choosePattern(fields: DateOptions): string {
   const date = datePattern(fields);
   const time = [timePattern(fields), fields.timeZoneName && "{timeZoneName}"].filter(Boolean).join(" ");
+  // Releases of ICU lay these out differently.
+  if (fields.hour && !fields.minute && (date === "{weekday}" || (fields.timeZoneName && !fields.hour12))) {
+    refuseCombination(fields, ["weekday", "hour", "timeZoneName"], "the same with minute");
+  }
   if (!date || !time) return date + time;
-  if (date === "{weekday}" && fields.minute && fields.hour) return `${date} ${time}`;
+  const isPlainClock = fields.hour && fields.minute && !fields.fractionalSecondDigits && !fields.timeZoneName;
+  if (date === "{weekday}" && isPlainClock) return `${date} ${time}`;
   return date + (fields.month === "long" ? " at " : ", ") + time;
 }
