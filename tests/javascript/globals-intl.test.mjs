@@ -176,3 +176,11 @@ for (const [named, probe] of [
     assert.match(message, new RegExp(`${named}'? is not supported. Supported: .`));
   });
 }
+
+test("thousands of accented names sort within the default limits", async () => {
+  await assertAgrees(() => {
+    const name = (index) => `Name ${[...`${(index * 7919) % 5003}`].map((digit) => "aáeéoöuüñç"[digit]).join("")}`;
+    const names = Array.from({ length: 3000 }, (_, index) => name(index));
+    return names.sort(new Intl.Collator("en-US").compare).filter((_, index) => index % 50 === 0);
+  });
+});

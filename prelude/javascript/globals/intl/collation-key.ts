@@ -38,38 +38,39 @@ export const ASCII_WEIGHTS = Array.from({ length: 128 }, (_, code) =>
   letterWeight(String.fromCharCode(code).toLowerCase()),
 );
 
-/** Lists of weights. Each is compared only if the earlier ones are equal. */
+/** Weights packed into strings, which the engine compares natively. Each is compared only if the earlier ones are equal. */
 export interface CollationKey {
-  letters: number[];
-  accents: number[];
-  cases: number[];
+  letters: string;
+  accents: string;
+  cases: string;
   /** Case, and forms such as ligatures and superscripts. */
-  forms: number[];
+  forms: string;
 }
+
+const pack = (weight: number): string => String.fromCharCode(weight >> 16, weight);
 
 function addCharacter(key: CollationKey, character: string, isUpper: boolean, isVariant: boolean): void {
   const code = character.charCodeAt(0);
   if (code >= 0x300 && code < 0x370) {
-    key.accents.push(ACCENTS.indexOf(character) + 1 || code);
+    key.accents += String.fromCharCode(ACCENTS.indexOf(character) + 1 || code);
   } else {
     const weight = code < 128 ? ASCII_WEIGHTS[code] : letterWeight(character);
     if (!weight) return;
-    key.letters.push(weight);
-    key.accents.push(0);
-    key.cases.push(Number(isUpper));
+    key.letters += pack(weight);
+    key.accents += "\0";
+    key.cases += Number(isUpper);
   }
-  key.forms.push(2 * Number(isUpper) + Number(isVariant));
+  key.forms += 2 * Number(isUpper) + Number(isVariant);
 }
 
-export function collationKey(text: string, numeric: boolean): CollationKey {
-  const key: CollationKey = { letters: [], accents: [], cases: [], forms: [] };
+function buildKey(text: string, numeric: boolean): CollationKey {
+  const key: CollationKey = { letters: "", accents: "", cases: "", forms: "" };
   for (const unit of text.normalize("NFD").match(numeric ? /\d+|./gsu : /./gsu) ?? []) {
     if (numeric && unit[0] >= "0" && unit[0] <= "9") {
       // The length goes first, so that a longer number is a larger one.
       const digits = unit.replace(/^0+/, "");
       addCharacter(key, "0", false, false);
-      key.letters.push(digits.length);
-      for (const digit of digits) key.letters.push(Number(digit));
+      key.letters += pack(digits.length) + digits;
       continue;
     }
     const plain = unit < "\u0080" || SYMBOLS.includes(unit) ? unit : unit.normalize("NFKD");
@@ -79,5 +80,28 @@ export function collationKey(text: string, numeric: boolean): CollationKey {
         addCharacter(key, part, lowerCase !== character, plain !== unit);
     }
   }
+  return key;
+}
+
+/** A sort asks for each key many times. */
+const plainKeys = new Map<string, CollationKey>();
+const numericKeys = new Map<string, CollationKey>();
+const MAX_CACHED_CHARACTERS = 500_000;
+/** What an entry costs besides its text, in characters. */
+const ENTRY_COST = 16;
+let cachedCharacters = 0;
+
+export function collationKey(text: string, numeric: boolean): CollationKey {
+  const cache = numeric ? numericKeys : plainKeys;
+  const known = cache.get(text);
+  if (known) return known;
+  if (cachedCharacters > MAX_CACHED_CHARACTERS) {
+    plainKeys.clear();
+    numericKeys.clear();
+    cachedCharacters = 0;
+  }
+  const key = buildKey(text, numeric);
+  cache.set(text, key);
+  cachedCharacters += text.length + ENTRY_COST;
   return key;
 }

@@ -33,7 +33,7 @@ function compareAscii(left: string, right: string, numeric: boolean, heedsCase: 
   for (let index = 0; index < shared; index++) {
     const leftCode = left.charCodeAt(index);
     const rightCode = right.charCodeAt(index);
-    if (leftCode === rightCode && leftCode < 128 && !numeric) continue;
+    if (leftCode === rightCode && !(numeric && isDigit(leftCode))) continue;
     const leftWeight = ASCII_WEIGHTS[leftCode];
     const rightWeight = ASCII_WEIGHTS[rightCode];
     if (!leftWeight || !rightWeight) return undefined;
@@ -50,13 +50,6 @@ function compareAscii(left: string, right: string, numeric: boolean, heedsCase: 
   return isLeftLonger ? 1 : -1;
 }
 
-function compareWeights(left: number[], right: number[]): number {
-  for (let index = 0; index < left.length && index < right.length; index++) {
-    if (left[index] !== right[index]) return left[index] < right[index] ? -1 : 1;
-  }
-  return Math.sign(left.length - right.length);
-}
-
 export const readCollatorOptions = (locales: unknown, given: unknown) => readOptions(locales, given, SCHEMA);
 
 export function collate(left: string, right: string, options: CollatorOptions): number {
@@ -67,8 +60,7 @@ export function collate(left: string, right: string, options: CollatorOptions): 
   const leftKey = collationKey(left, numeric);
   const rightKey = collationKey(right, numeric);
   for (const level of LEVELS[sensitivity]) {
-    const order = compareWeights(leftKey[level], rightKey[level]);
-    if (order) return order;
+    if (leftKey[level] !== rightKey[level]) return leftKey[level] < rightKey[level] ? -1 : 1;
   }
   return 0;
 }
