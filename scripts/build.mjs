@@ -1,6 +1,8 @@
 // Sets up, then builds the package into dist/.
 import { chmodSync, copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { buildJavaScriptGuest } from "./javascript-guest.mjs";
 import { digestOf, unlessUnchanged } from "./lib/fresh.mjs";
 import { root, run, runAsScript, say } from "./lib/run.mjs";
 import { WASM_TARGET } from "./lib/rust-tools.mjs";
@@ -34,6 +36,12 @@ export function createBindings(scheduler?: {
   clearTimeout(timer: never): void;
 }): typeof import("./belljar.js");\n`,
   );
+}
+
+async function loadCore() {
+  const core = (await import(pathToFileURL(join(bindings, "factory.js")))).createBindings();
+  core.initSync({ module: readFileSync(join(bindings, "belljar_bg.wasm")) });
+  return core;
 }
 
 async function bundleHosts() {
@@ -86,12 +94,14 @@ function declareTypes(env) {
 
 export async function build(env) {
   const core = join(cargoBuild(env, "release", "-p", "belljar"), "belljar.wasm");
-  const inputs = [core, "hosts", "prelude/assemblyscript", "scripts", "package.json", "package-lock.json"];
+  const quickjs = join(cargoBuild(env, "guest", "-p", "belljar-javascript"), "belljar_javascript.wasm");
+  const inputs = [core, quickjs, "hosts", "prelude", "scripts", "package.json", "package-lock.json"];
   await unlessUnchanged(join(dist, ".built"), digestOf(inputs), async () => {
     say("Building dist/");
     mkdirSync(dist, { recursive: true });
     await bindCore(env, core);
     copyFileSync(join(bindings, "belljar_bg.wasm"), join(dist, "core.wasm"));
+    writeFileSync(join(dist, "javascript.wasm"), await buildJavaScriptGuest(quickjs, (await loadCore()).bundleGuest));
     await bundleHosts();
     declareTypes(env);
   });

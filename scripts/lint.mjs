@@ -20,5 +20,6 @@ await runAsScript(import.meta.url, async () => {
     "clippy for wasm": () => clippy("--target", WASM_TARGET),
     biome: () => npmTool("@biomejs/biome/bin/biome", "check", "--error-on-warnings", "."),
     tsc: () => npmTool("typescript/bin/tsc", "-p", "tsconfig.json"),
+    "tsc for the JavaScript guest": () => npmTool("typescript/bin/tsc", "-p", "prelude/javascript"),
   });
 });

@@ -18,6 +18,9 @@ pub enum HostFrame {
     Start = 3,
     Reply = 4,
     Failure = 5,
+    Wake = 6,
+    Source = 7,
+    Tools = 8,
 }
 
 /// An event being written.
@@ -106,9 +109,19 @@ pub struct Complaint {
 #[derive(Debug)]
 pub enum GuestFrame<'a> {
     Print(&'a str),
-    Call { id: u32, style: Style, name: &'a str, arguments: &'a RawValue },
+    Call {
+        id: u32,
+        style: Style,
+        name: &'a str,
+        arguments: &'a RawValue,
+    },
     Finish(&'a RawValue),
-    Fail { call: u32, complaint: Complaint },
+    /// Sets the alarm to so many milliseconds from now, or clears it.
+    Sleep(Option<f64>),
+    Fail {
+        call: u32,
+        complaint: Complaint,
+    },
 }
 
 pub fn broken(rule: impl std::fmt::Display) -> Failure {
@@ -142,6 +155,11 @@ fn read_frame<'a>(rest: &mut &'a [u8]) -> Result<GuestFrame<'a>, Failure> {
         },
         4 => GuestFrame::Finish(parse(payload, "the result")?),
         5 => GuestFrame::Fail { call: id, complaint: parse(payload, "a fail frame")? },
+        6 if payload.is_empty() => GuestFrame::Sleep(None),
+        6 => {
+            let ms = payload.try_into().map(f64::from_le_bytes).ok().filter(|ms| *ms >= 0.0);
+            GuestFrame::Sleep(Some(ms.ok_or_else(|| broken("a sleep frame holds no length of time"))?))
+        }
         _ => return Err(broken(format_args!("{kind} is no kind of frame"))),
     })
 }

@@ -131,6 +131,7 @@ impl fmt::Display for Failure {
         f.write_str(&self.message)?;
         match (self.code, self.line) {
             (Code::Exception, Some(line)) => write!(f, " (line {line})"),
+            (Code::CompileError, Some(line)) if !self.message.contains("code.ts(") => write!(f, " (line {line})"),
             _ => Ok(()),
         }
     }

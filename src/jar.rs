@@ -2,11 +2,13 @@
 
 use crate::catalog::{self, Catalog, Tool};
 use crate::error::Failure;
+use crate::json;
 use crate::limits::{Limits, TOOL_NAME_BYTES};
 use crate::options::Options;
 use crate::policy::{Gate, MCP_MESSAGE, Policy, Rights};
 use crate::ports::Ports;
 use crate::program::Loader;
+use indexmap::IndexMap;
 use serde::Serialize;
 use std::rc::Rc;
 
@@ -15,6 +17,8 @@ pub struct Jar {
     pub ports: Ports,
     pub loader: Loader,
     pub gate: Rc<Gate>,
+    /// From each tool's full name to its path under `codemode`, as JSON.
+    paths: String,
 }
 
 /// A tool as a search shows it.
@@ -42,7 +46,15 @@ impl Jar {
             catalog: Catalog::new(std::mem::take(&mut options.tools)),
             has_catch_all: options.call,
         };
-        Self { limits: options.limits, loader: Loader::new(ports.clone(), options.limits), ports, gate: Rc::new(gate) }
+        let paths: IndexMap<_, _> =
+            gate.catalog.tools().iter().map(|tool| (&tool.name, tool.path.to_string())).collect();
+        Self {
+            paths: json::text(&paths),
+            limits: options.limits,
+            loader: Loader::new(ports.clone(), options.limits),
+            ports,
+            gate: Rc::new(gate),
+        }
     }
 
     /// Why a run with these rights could not call the tool, if it could not.
@@ -58,6 +70,16 @@ impl Jar {
 
     pub fn search(&self, query: &str, limit: usize, rights: &Rights) -> Vec<Found<'_>> {
         self.gate.catalog.search(query).into_iter().take(limit).map(|tool| self.describe(tool, rights)).collect()
+    }
+
+    /// What a JavaScript program knows of the catalog. Declarations are large, so it gets them only if it may ask.
+    pub fn catalog_for(&self, source: &str, rights: &Rights) -> String {
+        if !source.contains("describeTools") {
+            return format!(r#"{{"paths":{}}}"#, self.paths);
+        }
+        let declared =
+            self.gate.catalog.tools().iter().map(|tool| (&tool.name, self.describe(tool, rights).declaration));
+        format!(r#"{{"paths":{},"declarations":{}}}"#, self.paths, json::text(&declared.collect::<IndexMap<_, _>>()))
     }
 
     pub fn declarations(&self) -> String {

@@ -13,7 +13,7 @@ pub const TABLE_ENTRIES: u64 = 100_000;
 /// any host, and the count has to run out before that does.
 pub const STACK_BYTES: i64 = 400_000;
 /// A guest asks the host whether its time is up after this much fuel: a millisecond or two of work.
-pub const FUEL_SLICE: i64 = 4_000_000;
+pub const FUEL_SLICE: i64 = 10_000_000;
 /// How many runs may stand inside one another through `belljar.mcp.message`.
 pub const NESTING_DEPTH: u32 = 4;
 /// The bounds on compiled modules kept for reuse, counted in admitted wasm.

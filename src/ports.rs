@@ -19,6 +19,11 @@ pub struct Ports {
 
 pub trait Engine {
     fn load(&self, module: Admitted) -> Task<'_, Result<Rc<dyn Guest>, Failure>>;
+
+    /// The QuickJS guest, which was admitted at build time.
+    fn javascript(&self) -> Task<'_, Result<Rc<dyn Guest>, Failure>> {
+        Box::pin(async { Err(Failure::unavailable("this engine has no JavaScript guest")) })
+    }
 }
 
 /// A module that an engine has loaded.

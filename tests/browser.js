@@ -43,9 +43,12 @@ export function testHost(module) {
         },
       };
     },
-    callTool() {
-      this.calls += 1;
-      return { reply: released, abort() {} };
+    connectTools(settle) {
+      const call = (id) => {
+        this.calls += 1;
+        released.then((json) => settle(id, true, json));
+      };
+      return { call, abort() {} };
     },
   };
 }

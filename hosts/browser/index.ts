@@ -1,9 +1,11 @@
 // The package's entry in a page. Bundlers find the other files by the literal `new URL` and `new Worker` below.
 import type { Host, WorkerKind } from "#core";
 import { assemble } from "../shared/belljar.js";
+import { once } from "../shared/once.js";
 import type { Belljar, Options } from "../shared/types.js";
 
-let core: Promise<WebAssembly.Module> | undefined;
+const loadCore = once(() => load(new URL("./core.wasm", import.meta.url)));
+const javascript = once(() => load(new URL("./javascript.wasm", import.meta.url)));
 
 const WORKERS: Record<WorkerKind, () => Worker> = {
   sandbox: () => new Worker(new URL("./browser-sandbox-worker.js", import.meta.url), { type: "module" }),
@@ -35,10 +37,6 @@ function spawner(core: WebAssembly.Module): Host["spawn"] {
 }
 
 export async function createBelljar(options: Options = {}): Promise<Belljar> {
-  core ??= load(new URL("./core.wasm", import.meta.url)).catch((error: unknown) => {
-    core = undefined;
-    throw error;
-  });
-  const module = await core;
-  return assemble({ core: module, spawn: spawner(module) }, options);
+  const core = await loadCore();
+  return assemble({ core, javascript, spawn: spawner(core) }, options);
 }

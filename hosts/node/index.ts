@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { Worker } from "node:worker_threads";
 import type { Host } from "#core";
 import { assemble } from "../shared/belljar.js";
+import { once } from "../shared/once.js";
 import type { Belljar, Options } from "../shared/types.js";
 
 export type * from "../shared/types.js";
@@ -10,7 +11,9 @@ export type * from "../shared/types.js";
 /** A program that makes the compiler eat memory then costs its Worker, and not the process. */
 const COMPILER_HEAP_MB = 1024;
 
-let core: Promise<WebAssembly.Module> | undefined;
+const load = async (url: URL) => WebAssembly.compile(await readFile(url));
+const loadCore = once(() => load(new URL("./core.wasm", import.meta.url)));
+const javascript = once(() => load(new URL("./javascript.wasm", import.meta.url)));
 
 function spawner(core: WebAssembly.Module): Host["spawn"] {
   return (kind, onMessage, onExit) => {
@@ -37,6 +40,6 @@ function spawner(core: WebAssembly.Module): Host["spawn"] {
 }
 
 export async function createBelljar(options: Options = {}): Promise<Belljar> {
-  core ??= readFile(new URL("./core.wasm", import.meta.url)).then((bytes) => WebAssembly.compile(bytes));
-  return assemble({ core: await core, spawn: spawner(await core) }, options);
+  const core = await loadCore();
+  return assemble({ core, javascript, spawn: spawner(core) }, options);
 }

@@ -2,11 +2,11 @@
 import type { Host } from "#core";
 import { parseJson, stringifyJson } from "./json.js";
 import { CoreCrash, Supervisor } from "./supervisor.js";
-import { messageOf, toolCaller } from "./tools.js";
+import { messageOf, toolConnector } from "./tools.js";
 import type { Belljar, ErrorCode, Options, Outcome, Program } from "./types.js";
 
 /** What differs by host. */
-export interface Platform extends Omit<Host, "callTool"> {
+export interface Platform extends Omit<Host, "connectTools"> {
   core: WebAssembly.Module;
 }
 
@@ -60,7 +60,7 @@ function crashReply(request: string, message: string): string {
 }
 
 export function assemble({ core, ...platform }: Platform, options: Options): Belljar {
-  const supervisor = new Supervisor(core, optionsJson(options), { ...platform, callTool: toolCaller(options) });
+  const supervisor = new Supervisor(core, optionsJson(options), { ...platform, connectTools: toolConnector(options) });
   const parsed = async <T>(text: Promise<string>) => parseJson(await text) as T;
 
   const messageText = async (text: string) => {

@@ -2,6 +2,9 @@
 import { type Core, createBindings, type Host } from "#core";
 import { messageOf } from "./tools.js";
 
+/** On Node, `then` on this is a much cheaper microtask than `queueMicrotask`. */
+const RESOLVED = Promise.resolve();
+
 export class CoreCrash extends Error {
   constructor(cause: unknown) {
     super(`belljar's core crashed and was restarted. This is a bug: please report it. (${messageOf(cause)})`);
@@ -19,7 +22,7 @@ class Generation {
   constructor(module: WebAssembly.Module, options: string, host: Host) {
     const bindings = createBindings({
       // Every task of the core is polled in one of these microtasks, so its traps all surface here.
-      queueMicrotask: (poll) => queueMicrotask(() => this.#poll(poll)),
+      queueMicrotask: (poll) => void RESOLVED.then(() => this.#enter(poll)),
       setTimeout: (wake, ms) => {
         const timer = setTimeout(wake, ms);
         return this.#track(() => clearTimeout(timer));
@@ -33,19 +36,17 @@ class Generation {
         const worker = host.spawn(...args);
         return { post: worker.post, terminate: this.#track(worker.terminate) };
       },
-      callTool: (...args) => {
-        const call = host.callTool(...args);
-        const forget = () => this.#stops.delete(call.abort);
-        this.#stops.add(call.abort);
-        call.reply.then(forget, forget);
-        return { reply: call.reply, abort: () => forget() && call.abort() };
+      connectTools: (settle) => {
+        const bridge = host.connectTools((...reply) => this.#enter(() => settle(...reply)));
+        this.#track(bridge.abortAll);
+        return bridge;
       },
     });
   }
 
-  #poll(poll: () => void): void {
+  #enter(work: () => void): void {
     try {
-      if (!this.crashed) poll();
+      if (!this.crashed) work();
     } catch (cause) {
       this.#crash(cause);
     }

@@ -1,5 +1,5 @@
 // Calls the user's `tools` and `call` functions for the core.
-import type { Host, ToolCall } from "#core";
+import type { Host } from "#core";
 import { parseJson, stringifyJson } from "./json.js";
 import type { Options } from "./types.js";
 
@@ -16,39 +16,52 @@ function jsonOf(value: unknown): string | undefined {
   }
 }
 
-/** Most tools never look at their signal, and making one costs more than the rest of a call. */
-class LazySignal {
+/** A tool's second argument. Most tools never look at their signal, and making one costs more than a whole call. */
+class CallContext {
   #controller: AbortController | undefined;
 
-  get controller(): AbortController {
+  static abort(context: CallContext): void {
+    context.#controller ??= new AbortController();
+    context.#controller.abort();
+  }
+
+  get signal(): AbortSignal {
     this.#controller ??= new AbortController();
-    return this.#controller;
+    return this.#controller.signal;
   }
 }
 
-export function toolCaller(options: Options): Host["callTool"] {
+export function toolConnector(options: Options): Host["connectTools"] {
   const tools = new Map(Object.entries(options.tools ?? {}));
   for (const [name, tool] of tools) {
     if (typeof tool?.execute !== "function") throw new Error(`Invalid options: tools.${name} has no execute function`);
   }
-  return (name, argumentsJson, key): ToolCall => {
-    const lazy = new LazySignal();
-    const context = {
-      get signal() {
-        return lazy.controller.signal;
+  return (settle) => {
+    const running = new Map<number, CallContext>();
+    const abort = (id: number) => {
+      const context = running.get(id);
+      running.delete(id);
+      // The tool's listeners run when the core has finished what it is doing.
+      if (context) queueMicrotask(() => CallContext.abort(context));
+    };
+    return {
+      async call(id, name, argumentsJson, key) {
+        const context = new CallContext();
+        running.set(id, context);
+        let json: string;
+        try {
+          const args = parseJson(argumentsJson);
+          const value = key ? options.call?.(name, { [key]: args }, context) : tools.get(name)?.execute(args, context);
+          json = stringifyJson(await value);
+        } catch (thrown) {
+          await undefined;
+          if (running.delete(id)) settle(id, false, messageOf(thrown), jsonOf(Object(thrown).data));
+          return;
+        }
+        if (running.delete(id)) settle(id, true, json);
       },
+      abort,
+      abortAll: () => [...running.keys()].forEach(abort),
     };
-    const invoke = async (): Promise<string> => {
-      // The core is on the stack now, and a tool may call back into it.
-      await undefined;
-      try {
-        const args = parseJson(argumentsJson);
-        const value = key ? options.call?.(name, { [key]: args }, context) : tools.get(name)?.execute(args, context);
-        return stringifyJson(await value);
-      } catch (thrown) {
-        throw { message: messageOf(thrown), data: jsonOf(Object(thrown).data) };
-      }
-    };
-    return { reply: invoke(), abort: () => queueMicrotask(() => lazy.controller.abort()) };
   };
 }

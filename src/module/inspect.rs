@@ -46,6 +46,8 @@ pub struct FunctionShape {
     /// An estimate that is the same on every host.
     pub frame_bytes: u32,
     pub calls: bool,
+    pub loops: bool,
+    pub changes_segments: bool,
 }
 
 pub fn inspect(bytes: &[u8]) -> Result<Shape, Failure> {
@@ -131,7 +133,7 @@ fn measure(function: &mut FuncValidator<ValidatorResources>, body: &FunctionBody
         frame_bytes += count * slot_bytes(kind);
     }
     let mut operators = OperatorsReader::new(reader);
-    let (mut operands, mut calls) = (0, false);
+    let (mut operands, mut calls, mut loops, mut changes_segments) = (0, false, false, false);
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
         function.op(offset, &operator)?;
@@ -143,10 +145,28 @@ fn measure(function: &mut FuncValidator<ValidatorResources>, body: &FunctionBody
                 | Operator::ReturnCall { .. }
                 | Operator::ReturnCallIndirect { .. }
         );
+        loops |= matches!(operator, Operator::Loop { .. });
+        changes_segments |= matches!(
+            operator,
+            Operator::TableSet { .. }
+                | Operator::TableGrow { .. }
+                | Operator::TableFill { .. }
+                | Operator::TableCopy { .. }
+                | Operator::TableInit { .. }
+                | Operator::ElemDrop { .. }
+                | Operator::DataDrop { .. }
+        );
     }
     operators.finish()?;
     frame_bytes = frame_bytes.saturating_add(operands.saturating_mul(8)).saturating_add(FRAME_OVERHEAD_BYTES);
-    Ok(FunctionShape { locals: function.len_locals(), results: Vec::new(), frame_bytes, calls })
+    Ok(FunctionShape {
+        locals: function.len_locals(),
+        results: Vec::new(),
+        frame_bytes,
+        calls,
+        loops,
+        changes_segments,
+    })
 }
 
 /// Names the features that a refused module needs, by finding those without which it does not validate.

@@ -10,7 +10,7 @@ use super::nan;
 use super::rewrite::Error;
 use super::runtime::{Global, Helper, IMPORTED_FUNCTIONS, Runtime};
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
-use wasm_encoder::{BlockType, Function, InstructionSink};
+use wasm_encoder::{BlockType, Function, InstructionSink, ValType};
 use wasmparser::{FunctionBody, Operator};
 
 /// Under 64, so that a prepaid cost is one byte of LEB128 that can be filled in afterwards.
@@ -28,8 +28,9 @@ enum Kind {
     Block,
     /// Holds the cost up to the condition, which the `else` arm starts from.
     If(u32),
-    /// A loop or the function. Holds the offset of the byte that says what it pays.
-    Prepaid(usize),
+    /// These two hold the offset of the byte that says what they pay.
+    Function(usize),
+    Loop(usize),
 }
 
 struct Meter<'a> {
@@ -40,6 +41,9 @@ struct Meter<'a> {
     owed: u32,
     /// What the function takes from the stack budget, if it is counted.
     frame_bytes: Option<i64>,
+    /// In a function that loops, the local that holds the fuel between calls. A global would cost a load and a store
+    /// on every turn, each waiting for the last.
+    fuel_local: Option<u32>,
 }
 
 /// The body of the metered function. `results` is the type of a block that yields what the function returns.
@@ -56,9 +60,10 @@ pub fn meter(
         code: Vec::new(),
         labels: Vec::new(),
         owed: 1 + shape.locals / 8,
+        fuel_local: shape.loops.then_some(shape.locals),
         frame_bytes: counted.then_some(shape.frame_bytes.into()),
     };
-    let mut scratch = nan::Scratch::after(shape.locals);
+    let mut scratch = nan::Scratch::after(shape.locals + u32::from(shape.loops));
     let mut unsettled_float = None;
 
     meter.enter(results);
@@ -72,7 +77,7 @@ pub fn meter(
         unsettled_float = nan::may_make_nan(&operator);
         meter.operator(&operator, original.ok_or(Error::InvalidCodeSectionSize)?)?;
     }
-    meter.release_frame();
+    meter.depart();
     meter.sink().end();
 
     let mut locals = Vec::new();
@@ -80,6 +85,7 @@ pub fn meter(
         let (count, kind) = group?;
         locals.push((count, RoundtripReencoder.val_type(kind)?));
     }
+    locals.extend(shape.loops.then_some((1, ValType::I64)));
     locals.extend(scratch.locals());
     let mut function = Function::new(locals);
     function.raw(meter.code);
@@ -107,39 +113,65 @@ impl Meter<'_> {
         InstructionSink::new(&mut self.code)
     }
 
+    fn open(&mut self, kind: Kind, arriving: u32) {
+        self.labels.push(Label { arriving, kind });
+    }
+
     fn enter(&mut self, results: BlockType) {
-        let runtime = self.runtime;
-        self.prepay(0);
+        let (runtime, offset) = (self.runtime, self.charge(None, 0));
         if let Some(bytes) = self.frame_bytes {
             let code = &mut self.sink();
             runtime.add(code, Global::Stack, -bytes);
             code.global_get(runtime.global(Global::Fuel)).global_get(runtime.global(Global::Stack)).i64_or();
             runtime.refuel_if_negative(code);
         }
+        self.load_fuel();
         // The body's own `end` closes this block, so that every way out passes the code that releases the frame.
         self.sink().block(results);
+        self.open(Kind::Function(offset), 0);
     }
 
-    fn release_frame(&mut self) {
+    fn load_fuel(&mut self) {
+        if let (Some(local), fuel) = (self.fuel_local, self.runtime.global(Global::Fuel)) {
+            self.sink().global_get(fuel).local_set(local);
+        }
+    }
+
+    fn store_fuel(&mut self) {
+        if let (Some(local), fuel) = (self.fuel_local, self.runtime.global(Global::Fuel)) {
+            self.sink().local_get(local).global_set(fuel);
+        }
+    }
+
+    /// Hands back the fuel and the frame, as the function ends.
+    fn depart(&mut self) {
+        self.store_fuel();
         if let Some(bytes) = self.frame_bytes {
             let runtime = self.runtime;
             runtime.add(&mut self.sink(), Global::Stack, bytes);
         }
     }
 
-    /// Opens a label, and charges an amount that is filled in when it closes.
-    fn prepay(&mut self, arriving: u32) {
+    /// Takes fuel from a local or the global. Returns the offset of the amount, for one that is filled in later.
+    fn charge(&mut self, local: Option<u32>, amount: u32) -> usize {
         let fuel = self.runtime.global(Global::Fuel);
-        self.sink().global_get(fuel).i64_const(0);
-        self.labels.push(Label { arriving, kind: Kind::Prepaid(self.code.len() - 1) });
-        self.sink().i64_sub().global_set(fuel);
+        match local {
+            Some(local) => self.sink().local_get(local).i64_const(amount.into()),
+            None => self.sink().global_get(fuel).i64_const(amount.into()),
+        };
+        let offset = self.code.len() - 1;
+        match local {
+            Some(local) => self.sink().i64_sub().local_set(local),
+            None => self.sink().i64_sub().global_set(fuel),
+        };
+        offset
     }
 
     /// The cost that the current path takes along a branch.
     fn carry(&mut self) -> u32 {
         if self.owed > CARRIED {
-            let (runtime, owed) = (self.runtime, std::mem::take(&mut self.owed));
-            runtime.add(&mut self.sink(), Global::Fuel, -i64::from(owed));
+            self.charge(self.fuel_local, self.owed);
+            self.owed = 0;
         }
         self.owed
     }
@@ -151,41 +183,86 @@ impl Meter<'_> {
         }
     }
 
-    /// Branches to the function's own label, and returns its depth.
-    fn leave(&mut self) -> u32 {
-        let depth = self.labels.len().saturating_sub(1) as u32;
+    /// A branch that is always taken.
+    fn jump(&mut self, depth: u32) {
         self.branch(depth);
         self.owed = 0;
+    }
+
+    /// Jumps to the function's own label, and returns its depth.
+    fn leave(&mut self) -> u32 {
+        let depth = self.labels.len().saturating_sub(1) as u32;
+        self.jump(depth);
         depth
     }
 
+    fn open_loop(&mut self, original: &[u8]) {
+        let entering = self.carry();
+        self.owed = 0;
+        self.code.extend_from_slice(original);
+        let (offset, fuel) = (self.charge(self.fuel_local, 0), self.fuel_local.unwrap_or_default());
+        self.sink().local_get(fuel).i64_const(0).i64_lt_s().if_(BlockType::Empty);
+        self.call_helper(Helper::Refuel);
+        self.sink().end();
+        self.open(Kind::Loop(offset), entering);
+    }
+
     fn close(&mut self) {
-        let is_loop = self.labels.len() > 1 && matches!(self.labels.last(), Some(Label { kind: Kind::Prepaid(_), .. }));
-        if !is_loop {
+        if !matches!(self.labels.last(), Some(Label { kind: Kind::Loop(_), .. })) {
             self.branch(0);
         }
-        match self.labels.pop() {
-            Some(Label { arriving, kind: Kind::Prepaid(offset) }) => self.code[offset] = arriving as u8 + 1,
-            Some(Label { arriving, kind: Kind::If(skipped) }) => self.owed = arriving.max(skipped),
-            Some(Label { arriving, kind: Kind::Block }) => self.owed = arriving,
-            None => {}
+        let Some(Label { arriving, kind }) = self.labels.pop() else { return };
+        match kind {
+            Kind::Block => self.owed = arriving,
+            Kind::If(skipped) => self.owed = arriving.max(skipped),
+            Kind::Function(offset) | Kind::Loop(offset) => self.code[offset] = arriving as u8 + 1,
         }
     }
 
     fn call_helper(&mut self, helper: Helper) {
-        let function = self.runtime.function(helper);
+        self.call(self.runtime.function(helper));
+    }
+
+    fn call(&mut self, function: u32) {
+        self.store_fuel();
         self.sink().call(function);
+        self.load_fuel();
     }
 
     fn operator(&mut self, operator: &Operator, original: &[u8]) -> Result<(), Error> {
         use Operator::*;
         self.owed += cost(operator);
-        // Most operators are copied as they are, after whatever must come before them.
+        self.before(operator)?;
         match operator {
-            Block { .. } => self.labels.push(Label { arriving: 0, kind: Kind::Block }),
+            Loop { .. } => self.open_loop(original),
+            Return => {
+                let depth = self.leave();
+                self.sink().br(depth);
+            }
+            MemoryGrow { .. } => self.call_helper(Helper::Grow),
+            Call { function_index } => self.call(function_index + IMPORTED_FUNCTIONS),
+            CallIndirect { .. } => {
+                self.store_fuel();
+                self.code.extend_from_slice(original);
+                self.load_fuel();
+            }
+            ReturnCall { function_index } => {
+                self.sink().return_call(function_index + IMPORTED_FUNCTIONS);
+            }
+            RefFunc { function_index } => _ = self.sink().ref_func(function_index + IMPORTED_FUNCTIONS),
+            _ => self.code.extend_from_slice(original),
+        }
+        Ok(())
+    }
+
+    /// Follows the flow of control, and adds what must come before the operator.
+    fn before(&mut self, operator: &Operator) -> Result<(), Error> {
+        use Operator::*;
+        match operator {
+            Block { .. } => self.open(Kind::Block, 0),
             If { .. } => {
                 let kind = Kind::If(self.carry());
-                self.labels.push(Label { arriving: 0, kind });
+                self.open(kind, 0);
             }
             Else => {
                 self.branch(0);
@@ -194,21 +271,18 @@ impl Meter<'_> {
                 }
             }
             End => self.close(),
+            Br { relative_depth } => self.jump(*relative_depth),
             BrIf { relative_depth } => self.branch(*relative_depth),
-            Br { relative_depth } => {
-                self.branch(*relative_depth);
-                self.owed = 0;
-            }
             BrTable { targets } => {
-                for depth in targets.targets().chain([Ok(targets.default())]) {
+                for depth in targets.targets() {
                     self.branch(depth?);
                 }
-                self.owed = 0;
+                self.jump(targets.default());
             }
             Unreachable => self.owed = 0,
             ReturnCall { .. } | ReturnCallIndirect { .. } => {
                 self.leave();
-                self.release_frame();
+                self.depart();
             }
             MemoryCopy { .. } | MemoryFill { .. } | MemoryInit { .. } => self.call_helper(Helper::ChargeBytes),
             TableCopy { .. } | TableFill { .. } | TableInit { .. } | TableGrow { .. } => {
@@ -216,26 +290,6 @@ impl Meter<'_> {
             }
             _ => {}
         }
-        match operator {
-            Loop { .. } => self.open_loop(original),
-            Return => {
-                let depth = self.leave();
-                self.sink().br(depth);
-            }
-            MemoryGrow { .. } => self.call_helper(Helper::Grow),
-            Call { function_index } => _ = self.sink().call(function_index + IMPORTED_FUNCTIONS),
-            ReturnCall { function_index } => _ = self.sink().return_call(function_index + IMPORTED_FUNCTIONS),
-            RefFunc { function_index } => _ = self.sink().ref_func(function_index + IMPORTED_FUNCTIONS),
-            _ => self.code.extend_from_slice(original),
-        }
         Ok(())
-    }
-
-    fn open_loop(&mut self, original: &[u8]) {
-        let (runtime, entering) = (self.runtime, self.carry());
-        self.owed = 0;
-        self.code.extend_from_slice(original);
-        self.prepay(entering);
-        runtime.refuel_if_negative(self.sink().global_get(runtime.global(Global::Fuel)));
     }
 }

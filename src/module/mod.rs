@@ -5,10 +5,12 @@ mod meter;
 mod nan;
 mod rewrite;
 pub mod runtime;
+mod snapshot;
 
 use crate::error::Failure;
 use crate::limits::{Limit, Limits};
 use serde::{Deserialize, Serialize};
+pub use snapshot::with_memory;
 
 /// What a host needs to know of an admitted module.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -45,6 +47,8 @@ pub struct Pages {
 pub struct Admitted {
     pub bytes: Vec<u8>,
     pub facts: Facts,
+    /// Whether it has state outside its memory and globals: it changes a table, or drops a segment.
+    pub changes_segments: bool,
 }
 
 /// # Errors
@@ -60,5 +64,5 @@ pub fn admit(bytes: &[u8], limits: &Limits) -> Result<Admitted, Failure> {
     facts.memory(limits)?;
     let bytes = rewrite::rewrite(bytes, &shape)
         .map_err(|error| Failure::invalid_module(format!("the module could not be metered: {error}")))?;
-    Ok(Admitted { bytes, facts })
+    Ok(Admitted { bytes, facts, changes_segments: shape.functions.iter().any(|function| function.changes_segments) })
 }

@@ -8,9 +8,9 @@ use indexmap::IndexSet;
 use std::convert::Infallible;
 use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{
-    BlockType, CodeSection, ConstExpr, DataCountSection, DataSection, ElementSection, EntityType, ExportKind,
-    ExportSection, FunctionSection, GlobalSection, GlobalType, ImportSection, MemoryType, Module, TableSection,
-    TableType, TypeSection, ValType,
+    BlockType, CodeSection, ConstExpr, DataCountSection, DataSection, ElementSection, Encode, EntityType, ExportKind,
+    ExportSection, FunctionSection, GlobalSection, GlobalType, ImportSection, InstructionSink, MemoryType, Module,
+    TableSection, TableType, TypeSection, ValType,
 };
 use wasmparser::{Parser, Payload};
 
@@ -42,6 +42,8 @@ struct Sections {
     data_count: Option<DataCountSection>,
     code: CodeSection,
     data: DataSection,
+    /// Code that sets the module's globals to their first values.
+    reset: Vec<u8>,
 }
 
 pub fn rewrite(bytes: &[u8], shape: &Shape) -> Result<Vec<u8>, Error> {
@@ -56,7 +58,16 @@ pub fn rewrite(bytes: &[u8], shape: &Shape) -> Result<Vec<u8>, Error> {
             Payload::TypeSection(section) => rewriter.parse_type_section(&mut out.types, section)?,
             Payload::FunctionSection(section) => rewriter.parse_function_section(&mut out.functions, section)?,
             Payload::TableSection(section) => rewriter.parse_table_section(&mut out.tables, section)?,
-            Payload::GlobalSection(section) => rewriter.parse_global_section(&mut out.globals, section)?,
+            Payload::GlobalSection(section) => {
+                for (index, global) in (0..).zip(section.clone()) {
+                    let global = global?;
+                    if global.ty.mutable {
+                        rewriter.instruction(global.init_expr.get_operators_reader().read()?)?.encode(&mut out.reset);
+                        InstructionSink::new(&mut out.reset).global_set(index);
+                    }
+                }
+                rewriter.parse_global_section(&mut out.globals, section)?;
+            }
             Payload::ExportSection(section) => rewriter.parse_export_section(&mut out.exports, section)?,
             Payload::ElementSection(section) => rewriter.parse_element_section(&mut out.elements, section)?,
             Payload::DataCountSection { count, .. } => out.data_count = Some(DataCountSection { count }),
@@ -93,7 +104,7 @@ impl Sections {
             let (params, results) = helper.signature();
             self.types.ty().function(params.iter().copied(), results.iter().copied());
             self.functions.function(runtime.function_type(helper));
-            self.code.function(&runtime.body(helper));
+            self.code.function(&runtime.body(helper, &self.reset));
             if let Some(name) = helper.export_name() {
                 self.exports.export(name, ExportKind::Func, runtime.function(helper));
             }

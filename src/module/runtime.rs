@@ -17,7 +17,7 @@ pub const IMPORTED_FUNCTIONS: u32 = 1;
 pub const EXPORT_PREFIX: &str = "belljar:";
 /// `(fuel: f64)`: sets the budget for what is called next.
 pub const EXPORT_PREPARE: &str = "belljar:prepare";
-/// `()`: the module's start function, which instantiation no longer runs.
+/// `()`: sets the module's globals to their first values, and runs its start function, as instantiation no longer does.
 pub const EXPORT_START: &str = "belljar:start";
 /// `() -> f64`: the fuel that is left.
 pub const EXPORT_FUEL: &str = "belljar:fuel";
@@ -143,10 +143,14 @@ impl Runtime<'_> {
         code.global_set(fuel).local_get(local).global_get(fuel).i64_sub().global_set(self.global(Global::Reserve));
     }
 
-    pub fn body(self, helper: Helper) -> Function {
+    /// `reset` is the code that sets the module's globals to their first values.
+    pub fn body(self, helper: Helper, reset: &[u8]) -> Function {
         let [fuel, reserve, stack, cause] =
             [Global::Fuel, Global::Reserve, Global::Stack, Global::Cause].map(|global| self.global(global));
         let mut function = Function::new([(1, I64), (1, I32)]);
+        if matches!(helper, Helper::Start) {
+            function.raw(reset.iter().copied());
+        }
         let wide = helper.signature().0.len() as u32;
         let narrow = wide + 1;
         let code = &mut function.instructions();

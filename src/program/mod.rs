@@ -13,6 +13,7 @@ use base64::Engine as _;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -48,6 +49,12 @@ impl Program {
     }
 }
 
+pub struct Loaded<'a> {
+    pub guest: Rc<dyn Guest>,
+    /// For the JavaScript guest, the text that it is to run.
+    pub source: Option<Cow<'a, str>>,
+}
+
 pub struct Loader {
     ports: Ports,
     limits: Limits,
@@ -61,7 +68,7 @@ impl Loader {
 
     /// # Errors
     /// Whatever keeps the program from starting: its size, the compiler's log, or admission.
-    pub async fn load(&self, program: &Program) -> Result<Rc<dyn Guest>, Failure> {
+    pub async fn load<'a>(&self, program: &'a Program) -> Result<Loaded<'a>, Failure> {
         if program.language == Some(Language::Wasm) {
             return self.cached(Language::Wasm, &program.code, async { self.decode(&program.code) }).await;
         }
@@ -71,7 +78,7 @@ impl Loader {
             let compiled = self.compile(&source, self.limits.compile_timeout_ms);
             return self.cached(Language::AssemblyScript, &source, compiled).await;
         }
-        Err(Failure::unavailable("this build has no JavaScript guest. Send AssemblyScript or wasm."))
+        Ok(Loaded { guest: self.ports.engine.javascript().await?, source: Some(source) })
     }
 
     /// AssemblyScript to a module that has yet to be admitted.
@@ -97,16 +104,16 @@ impl Loader {
         language: Language,
         code: &str,
         bytes: impl Future<Output = Result<Vec<u8>, Failure>>,
-    ) -> Result<Rc<dyn Guest>, Failure> {
+    ) -> Result<Loaded<'static>, Failure> {
         let key = format!("{language:?} {}", text::sha256(code.as_bytes()));
         if let Some(guest) = self.cache.borrow_mut().get(&key) {
-            return Ok(guest);
+            return Ok(Loaded { guest, source: None });
         }
         let admitted = module::admit(&bytes.await?, &self.limits)?;
         let size = admitted.bytes.len();
         let guest = self.ports.engine.load(admitted).await?;
         self.cache.borrow_mut().insert(key, guest.clone(), size);
-        Ok(guest)
+        Ok(Loaded { guest, source: None })
     }
 
     /// Takes base64 as tools write it: wrapped or not, padded or not, in either alphabet.

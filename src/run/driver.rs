@@ -6,13 +6,14 @@ use super::live::LiveGuest;
 use super::outcome::Report;
 use super::state::{Action, Run};
 use crate::error::Failure;
-use crate::limits::Limits;
+use crate::limits::{LONGEST_MS, Limits};
 use crate::ports::{Clock, Guest, Task, unless};
 use futures_util::future::{AbortHandle, Abortable, Either, FutureExt, LocalBoxFuture, select};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::task::{Context, Poll};
 
 /// An inline guest whose tools answer at once never waits, so it must make way for other requests by itself.
 const TURN_MS: f64 = 50.0;
@@ -32,12 +33,16 @@ pub struct Driver<'a, 'call> {
     pub dispatch: &'a Dispatch<'call>,
 }
 
-type Reply = (u32, Result<String, Failure>);
+enum News {
+    Reply(u32, Result<String, Failure>),
+    Alarm,
+}
 
-/// The calls that are out. Dropping one tells its tool to stop.
+/// The calls that are out, and the alarm. Dropping a call tells its tool to stop.
 #[derive(Default)]
 struct Outstanding<'call> {
-    replies: FuturesUnordered<Abortable<LocalBoxFuture<'call, Reply>>>,
+    replies: FuturesUnordered<Abortable<LocalBoxFuture<'call, News>>>,
+    alarm: Option<Task<'static, ()>>,
     handles: HashMap<u32, AbortHandle>,
 }
 
@@ -45,7 +50,7 @@ impl<'call> Outstanding<'call> {
     fn add(&mut self, id: u32, reply: Task<'call, Result<String, Failure>>) {
         let (handle, registration) = AbortHandle::new_pair();
         self.handles.insert(id, handle);
-        self.replies.push(Abortable::new(reply.map(move |reply| (id, reply)).boxed_local(), registration));
+        self.replies.push(Abortable::new(reply.map(move |reply| News::Reply(id, reply)).boxed_local(), registration));
     }
 
     fn cancel(&mut self, id: u32) {
@@ -54,17 +59,22 @@ impl<'call> Outstanding<'call> {
         }
     }
 
-    async fn next(&mut self) -> Reply {
-        loop {
-            match self.replies.next().await {
-                Some(Ok(reply)) => {
-                    self.handles.remove(&reply.0);
-                    return reply;
-                }
-                Some(Err(_cancelled)) => {}
-                None => std::future::pending().await,
+    fn poll_news(&mut self, context: &mut Context) -> Poll<News> {
+        // An error here is a call that was cancelled.
+        while let Poll::Ready(Some(reply)) = self.replies.poll_next_unpin(context) {
+            if let Ok(news @ News::Reply(id, _)) = reply {
+                self.handles.remove(&id);
+                return Poll::Ready(news);
             }
         }
+        match self.alarm.take_if(|alarm| alarm.poll_unpin(context).is_ready()) {
+            Some(_) => Poll::Ready(News::Alarm),
+            None => Poll::Pending,
+        }
+    }
+
+    async fn next(&mut self) -> News {
+        std::future::poll_fn(|context| self.poll_news(context)).await
     }
 }
 
@@ -97,19 +107,20 @@ impl Driver<'_, '_> {
         let fuel_per_ms = self.guest.fuel_per_ms();
         let mut guest = LiveGuest::new(self.guest.clone(), self.limits)?;
         let mut outstanding = Outstanding::default();
-        let mut turn_started_at = self.clock.steady_ms();
+        let mut now = self.clock.steady_ms();
+        let mut turn_started_at = now;
         loop {
             if let Some(event) = run.poll_event(self.clock.epoch_ms()) {
                 is_stepping.set(true);
-                let step = guest.step(event, self.budget.allowance(fuel_per_ms, self.clock.steady_ms())).await?;
+                let step = guest.step(event, self.budget.allowance(fuel_per_ms, now)).await?;
                 is_stepping.set(false);
                 self.budget.spend(step.fuel / fuel_per_ms);
-                run.handle_step(step, self.clock.steady_ms());
+                now = self.clock.steady_ms();
+                run.handle_step(step, now);
             }
             if run.is_over() {
                 return Ok(());
             }
-            let mut now = self.clock.steady_ms();
             if now - turn_started_at > TURN_MS {
                 self.clock.sleep(0.0).await;
                 now = self.clock.steady_ms();
@@ -123,13 +134,20 @@ impl Driver<'_, '_> {
                 match action {
                     Action::Send(call) => outstanding.add(call.id, (self.dispatch)(call)),
                     Action::Cancel(id) => outstanding.cancel(id),
+                    Action::SetAlarm(ms) => {
+                        outstanding.alarm = ms.map(|ms| self.clock.sleep(ms.min(LONGEST_MS.into())))
+                    }
                 }
             }
-            let mut reply =
+            let mut news =
                 if run.event_bytes() == 0 { Some(outstanding.next().await) } else { outstanding.next().now_or_never() };
-            while let Some((id, value)) = reply {
-                run.handle_reply(id, value, self.clock.steady_ms());
-                reply = (run.event_bytes() < BATCH_BYTES).then(|| outstanding.next().now_or_never()).flatten();
+            now = self.clock.steady_ms();
+            while let Some(latest) = news {
+                match latest {
+                    News::Reply(id, value) => run.handle_reply(id, value, now),
+                    News::Alarm => run.handle_alarm(),
+                }
+                news = (run.event_bytes() < BATCH_BYTES).then(|| outstanding.next().now_or_never()).flatten();
             }
         }
     }

@@ -13,4 +13,4 @@ pub use budget::Budget;
 pub use calls::{Call, CallRecord, CallStatus};
 pub use driver::{Dispatch, Driver};
 pub use outcome::{Outcome, Report, Usage};
-pub use state::{Action, Run};
+pub use state::{Action, Run, Start};

@@ -17,6 +17,16 @@ use std::rc::Rc;
 pub enum Action {
     Send(Call),
     Cancel(u32),
+    /// Call [`Run::handle_alarm`] after so many milliseconds, in place of any earlier alarm; or at no time.
+    SetAlarm(Option<f64>),
+}
+
+/// What the guest is told first.
+pub struct Start<'a> {
+    pub input: &'a RawValue,
+    pub seed: [u8; 32],
+    /// For a guest that is an interpreter: the program's text, and the catalog as JSON.
+    pub script: Option<(&'a str, &'a str)>,
 }
 
 /// Hand each [`poll_event`](Run::poll_event) to the guest and its step to [`handle_step`](Run::handle_step); carry
@@ -32,6 +42,9 @@ pub struct Run {
     stdout: Stdout,
     calls: Calls,
     cancellations: VecDeque<u32>,
+    /// When the guest wants to be woken, and whether the driver has yet to hear of that.
+    alarm_ms: Option<f64>,
+    has_alarm_changed: bool,
     /// The failed calls, for a guest that ends with the error of one.
     failures: HashMap<u32, Failure>,
     /// Set once the guest is done. Calls that write may still be out after a result.
@@ -48,13 +61,16 @@ impl Run {
         gate: Rc<Gate>,
         rights: Rights,
         budget: Rc<Budget>,
-        input: &RawValue,
-        seed: [u8; 32],
+        Start { input, seed, script }: Start,
     ) -> Result<Self, Failure> {
         limits.check_json(Limit::RequestBytes, "the input", input.get())?;
         let mut event = Event::default();
         let settings = [&limits.print_bytes().to_le_bytes()[..], &limits.json_depth.to_le_bytes(), &seed].concat();
         event.push(HostFrame::Settings, 0, &settings);
+        if let Some((source, tools)) = script {
+            event.push(HostFrame::Source, 0, source.as_bytes());
+            event.push(HostFrame::Tools, 0, tools.as_bytes());
+        }
         event.push(HostFrame::Start, 0, input.get().as_bytes());
         Ok(Self {
             limits,
@@ -65,6 +81,8 @@ impl Run {
             stdout: Stdout::default(),
             calls: Calls::default(),
             cancellations: VecDeque::new(),
+            alarm_ms: None,
+            has_alarm_changed: false,
             failures: HashMap::new(),
             ending: None,
             fuel: 0.0,
@@ -84,6 +102,9 @@ impl Run {
     pub fn poll_action(&mut self, now_ms: f64) -> Option<Action> {
         if matches!(self.ending, Some(Err(_))) {
             return None;
+        }
+        if std::mem::take(&mut self.has_alarm_changed) {
+            return Some(Action::SetAlarm(self.alarm_ms));
         }
         let cancellation = self.cancellations.pop_front().map(Action::Cancel);
         cancellation.or_else(|| self.calls.send_next(self.limits.concurrent_calls, now_ms).map(Action::Send))
@@ -109,7 +130,9 @@ impl Run {
             (_, Some(Stop::Fuel)) if self.budget.is_spent() => Some(Err(self.budget.timeout())),
             (_, Some(Stop::Clock)) if self.budget.remaining_ms(now_ms) < 1.0 => Some(Err(self.budget.timeout())),
             (_, Some(stop)) => Some(Err(stop.into_failure(&self.limits))),
-            (None, None) if self.calls.is_idle() && self.event.is_empty() => Some(Ok(Box::default())),
+            (None, None) if self.calls.is_idle() && self.event.is_empty() && self.alarm_ms.is_none() => {
+                Some(Ok(Box::default()))
+            }
             (said, None) => said,
         };
         if matches!(self.ending, Some(Ok(_))) {
@@ -135,6 +158,7 @@ impl Run {
                 self.limits.check_json(Limit::ReplyBytes, "the result", result.get())?;
                 return Ok(Some(result.to_owned()));
             }
+            GuestFrame::Sleep(ms) => (self.alarm_ms, self.has_alarm_changed) = (ms, true),
             GuestFrame::Fail { call, complaint } => return Err(self.believe(call, complaint)),
         }
         Ok(None)
@@ -176,6 +200,11 @@ impl Run {
             _ => Failure::new(Code::Exception, complaint.message),
         });
         failure.at(complaint.line, complaint.column)
+    }
+
+    pub fn handle_alarm(&mut self) {
+        self.alarm_ms = None;
+        self.event.push(HostFrame::Wake, 0, &[]);
     }
 
     /// `reply` must be valid JSON.

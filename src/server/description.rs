@@ -15,6 +15,10 @@ pub const SEARCH: &str =
 const EXECUTE: &str = "\
 Runs a program in a sandbox with no network or files. It can call tools; you get back only { stdout, result }.
 
+JavaScript or TypeScript (the default): the body of an async function, with `input` and `console`. Return the answer. \
+`await codemode.server.tool(args)` calls a tool; calls in one Promise.all run together; a failed one throws an Error \
+with `code`. No fetch, import or require. Integers past 2^53 arrive as BigInt.
+
 AssemblyScript: `export function main(run: Run): void` is called at the start (run.start, run.input) and once per \
 reply (run.id, run.ok, run.output, run.error). run.query(id, name, params) calls a tool, run.state keeps a Json \
 between events, run.finish(json) ends, print(s) logs. Json.object() .array() .string(s) .number(n) .bool(b) .parse(s); \

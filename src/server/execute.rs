@@ -5,8 +5,8 @@ use crate::error::{Code, Failure};
 use crate::limits::NESTING_DEPTH;
 use crate::policy::{Rights, Target};
 use crate::ports::{Task, unless};
-use crate::program::Program;
-use crate::run::{Budget, Call, Driver, Report, Run};
+use crate::program::{Loaded, Program};
+use crate::run::{Budget, Call, Driver, Report, Run, Start};
 use futures_util::future::{FutureExt, OptionFuture, select};
 use futures_util::lock::Mutex;
 use serde_json::value::RawValue;
@@ -61,18 +61,21 @@ impl Server {
             let turn = OptionFuture::from(caller.outer.as_ref().map(|outer| outer.turn.lock()));
             (turn.await, self.jar.loader.load(program).await)
         };
-        let (_turn, guest) = unless(&mut cancellation, preparation).await.ok_or_else(Failure::cancelled)?;
+        let (_turn, loaded) = unless(&mut cancellation, preparation).await.ok_or_else(Failure::cancelled)?;
 
+        let Loaded { guest, source } = loaded?;
         let budget = match &caller.outer {
             Some(outer) => outer.budget.clone(),
             None => Rc::new(Budget::new(limits, clock.steady_ms())),
         };
         let input = program.input.as_deref().unwrap_or(RawValue::NULL);
-        let run = Run::new(limits, self.jar.gate.clone(), rights.clone(), budget.clone(), input, clock.random())?;
+        let tools = source.as_ref().map(|source| self.jar.catalog_for(source, &rights));
+        let start = Start { input, seed: clock.random(), script: source.as_deref().zip(tools.as_deref()) };
+        let run = Run::new(limits, self.jar.gate.clone(), rights.clone(), budget.clone(), start)?;
         let as_caller =
             Caller { rights, outer: Some(Rc::new(OuterRun { budget: budget.clone(), depth, turn: Mutex::new(()) })) };
         let dispatch = |call| self.dispatch(call, &as_caller);
-        Ok(Driver { guest: guest?, limits, budget: &budget, clock, dispatch: &dispatch }.drive(run, cancellation).await)
+        Ok(Driver { guest, limits, budget: &budget, clock, dispatch: &dispatch }.drive(run, cancellation).await)
     }
 
     fn dispatch<'a>(&'a self, call: Call, caller: &'a Caller) -> Task<'a, Result<String, Failure>> {

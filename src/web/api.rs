@@ -7,6 +7,7 @@ use super::fetch::{WebRequest, respond};
 use super::host::Host;
 use super::pool::Pool;
 use super::remote::SANDBOXES;
+use super::tools::WebTools;
 use crate::error::Failure;
 use crate::limits::LONGEST_MS;
 use crate::options::{Isolation, Options};
@@ -36,9 +37,9 @@ impl Core {
         let options: Options = json::read(options).map_err(invalid)?;
         let pool = (options.isolation != Some(Isolation::Inline)).then(|| Pool::new(host.clone(), SANDBOXES));
         let ports = Ports {
-            engine: Rc::new(WebEngine { pool }),
+            engine: Rc::new(WebEngine::new(host.clone(), pool)),
             compiler: Rc::new(WorkerCompiler::new(host.clone())),
-            tools: Rc::new(host),
+            tools: Rc::new(WebTools::new(&host)),
             clock: Rc::new(WebClock),
         };
         Ok(Self(Rc::new(Server::new(options, ports).map_err(invalid)?)))

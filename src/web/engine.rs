@@ -1,27 +1,54 @@
 //! The engine port on the host's own wasm engine, inline or in Workers.
 
-use super::machine::WebMachine;
+use super::bundled;
+use super::host::Host;
 use super::message_of;
 use super::pool::Pool;
+use super::recycle::Factory;
 use super::remote::RemoteInstance;
 use crate::error::Failure;
 use crate::module::{Admitted, Facts, Pages};
 use crate::ports::{Engine, Guest, Instance, Task};
 use crate::sandbox::{Sandbox, Stop};
 use js_sys::{Uint8Array, WebAssembly};
+use std::cell::OnceCell;
 use std::rc::Rc;
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::JsFuture;
 
 /// Measured with `npm run bench -- fuel`; `docs/limits.md` has the figures.
-const FUEL_PER_MS: f64 = 4_000_000.0;
+const FUEL_PER_MS: f64 = 10_000_000.0;
 
 pub struct WebEngine {
     /// Without one, guests run inline.
-    pub pool: Option<Rc<Pool>>,
+    pool: Option<Rc<Pool>>,
+    host: Host,
+    javascript: OnceCell<Rc<dyn Guest>>,
+}
+
+impl WebEngine {
+    pub fn new(host: Host, pool: Option<Rc<Pool>>) -> Self {
+        Self { pool, host, javascript: OnceCell::new() }
+    }
+
+    fn guest(&self, module: WebAssembly::Module, facts: Facts, is_bundled: bool) -> Rc<dyn Guest> {
+        Rc::new(WebGuest { factory: Factory::new(module, is_bundled), facts, pool: self.pool.clone() })
+    }
 }
 
 impl Engine for WebEngine {
+    fn javascript(&self) -> Task<'_, Result<Rc<dyn Guest>, Failure>> {
+        Box::pin(async move {
+            if let Some(guest) = self.javascript.get() {
+                return Ok(guest.clone());
+            }
+            let module = JsFuture::from(self.host.javascript()).await;
+            let module = module.map_err(|thrown| Failure::unavailable(message_of(&thrown)))?.unchecked_into();
+            let facts = bundled::facts_of(&module).ok_or_else(|| Failure::unavailable("its guest was not admitted"))?;
+            Ok(self.javascript.get_or_init(|| self.guest(module, facts, true)).clone())
+        })
+    }
+
     fn load(&self, admitted: Admitted) -> Task<'_, Result<Rc<dyn Guest>, Failure>> {
         Box::pin(async move {
             let compiling = WebAssembly::compile(&Uint8Array::from(&admitted.bytes[..]));
@@ -34,14 +61,13 @@ impl Engine for WebEngine {
                     Failure::unavailable(cause)
                 }
             })?;
-            let guest = WebGuest { module: module.unchecked_into(), facts: admitted.facts, pool: self.pool.clone() };
-            Ok(Rc::new(guest) as Rc<dyn Guest>)
+            Ok(self.guest(module.unchecked_into(), admitted.facts, false))
         })
     }
 }
 
 struct WebGuest {
-    module: WebAssembly::Module,
+    factory: Rc<Factory>,
     facts: Facts,
     pool: Option<Rc<Pool>>,
 }
@@ -57,8 +83,8 @@ impl Guest for WebGuest {
 
     fn instantiate(self: Rc<Self>, pages: Pages) -> Result<Box<dyn Instance>, Stop> {
         Ok(match &self.pool {
-            Some(pool) => Box::new(RemoteInstance::new(pool.clone(), self.module.clone(), pages)),
-            None => Box::new(Sandbox::new(WebMachine::new(&self.module, pages)?)),
+            Some(pool) => Box::new(RemoteInstance::new(pool.clone(), self.factory.clone(), pages)),
+            None => Box::new(Sandbox::new(self.factory.make(pages)?)),
         })
     }
 }

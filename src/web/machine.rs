@@ -6,6 +6,7 @@ use crate::module::{Pages, runtime};
 use crate::sandbox::{Export, Machine, Stop};
 use js_sys::{ArrayBuffer, Function, Object, Reflect, Uint8Array, WebAssembly};
 use std::cell::Cell;
+use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 
 thread_local! {
@@ -25,15 +26,21 @@ pub fn within<T>(ms: f64, work: impl FnOnce() -> T) -> T {
 #[wasm_bindgen]
 extern "C" {
     /// A wasm function, called with plain numbers so that none is boxed on the way.
+    #[derive(Clone)]
     #[wasm_bindgen(extends = Function)]
     type NumericFunction;
     #[wasm_bindgen(method, catch)]
     fn call(this: &NumericFunction, receiver: u32, first: f64, second: f64) -> Result<Option<f64>, JsValue>;
 }
 
+/// A clone is another handle on the same instance.
+#[derive(Clone)]
 pub struct WebMachine {
     memory: WebAssembly::Memory,
-    exports: Vec<NumericFunction>,
+    exports: Rc<[NumericFunction]>,
+    /// The memory's buffer and its size, as of the last call that could have grown it.
+    buffer: ArrayBuffer,
+    bytes: u32,
 }
 
 fn object(entries: &[(&str, &JsValue)]) -> Result<Object, JsValue> {
@@ -58,22 +65,32 @@ impl WebMachine {
         let imports = object(&[(runtime::IMPORT_MEMORY, &memory), (runtime::IMPORT_HAS_TIME, &has_time)])?;
         let exports = WebAssembly::Instance::new(module, &object(&[(runtime::IMPORT_MODULE, &imports)])?)?.exports();
         let export = |name: &&str| Ok(Reflect::get(&exports, &(*name).into())?.unchecked_into());
-        Ok(Self { memory, exports: Export::NAMES.iter().map(export).collect::<Result<_, JsValue>>()? })
+        let buffer: ArrayBuffer = memory.buffer().unchecked_into();
+        Ok(Self {
+            bytes: buffer.byte_length(),
+            buffer,
+            memory,
+            exports: Export::NAMES.iter().map(export).collect::<Result<_, JsValue>>()?,
+        })
     }
 
-    fn view(&self, address: u32, length: u32) -> Uint8Array {
-        Uint8Array::new_with_byte_offset_and_length(&self.memory.buffer(), address, length)
+    pub fn view(&self, address: u32, length: u32) -> Uint8Array {
+        Uint8Array::new_with_byte_offset_and_length(&self.buffer, address, length)
     }
 }
 
 impl Machine for WebMachine {
     fn call(&mut self, export: Export, [first, second]: [f64; 2]) -> Result<f64, String> {
         let result = self.exports[export as usize].call(0, first, second);
+        if !matches!(export, Export::Prepare | Export::Fuel | Export::Cause) && self.buffer.byte_length() == 0 {
+            self.buffer = self.memory.buffer().unchecked_into();
+            self.bytes = self.buffer.byte_length();
+        }
         result.map(Option::unwrap_or_default).map_err(|thrown| message_of(&thrown))
     }
 
     fn memory_bytes(&self) -> u64 {
-        self.memory.buffer().unchecked_into::<ArrayBuffer>().byte_length().into()
+        self.bytes.into()
     }
 
     fn read(&self, address: u32, length: u32) -> Vec<u8> {

@@ -1,6 +1,7 @@
 //! The only folder that knows JavaScript: the exported API, and the ports on web APIs.
 
 mod api;
+mod bundled;
 mod clock;
 mod compiler;
 mod engine;
@@ -8,7 +9,9 @@ mod fetch;
 mod host;
 mod machine;
 mod pool;
+mod recycle;
 mod remote;
+mod tools;
 mod worker;
 
 pub use api::Core;

@@ -1,12 +1,13 @@
 //! An instance that lives in a pooled Worker: both ends of the conversation.
 
-use super::machine::{WebMachine, within};
+use super::machine::within;
 use super::pool::{Lease, Pool, Silence, Sizing};
+use super::recycle::{Factory, Recycled};
 use super::worker::Worker;
 use crate::module::Pages;
 use crate::ports::{Instance, Replay, Task};
 use crate::sandbox::{Allowance, Sandbox, Step, Stop};
-use js_sys::{Array, Uint8Array, WebAssembly};
+use js_sys::{Array, Uint8Array};
 use serde::{Deserialize, Serialize};
 use serde_wasm_bindgen::{from_value, preserve, to_value};
 use std::cell::Cell;
@@ -24,9 +25,10 @@ const GRACE_MS: f64 = 1_000.0;
 enum Order {
     Step {
         id: u32,
-        /// The `WebAssembly.Module`, with the first event.
+        /// The `WebAssembly.Module`, with the first event, unless the Worker has it already.
         #[serde(with = "preserve")]
         module: JsValue,
+        is_bundled: bool,
         pages: Pages,
         #[serde(with = "preserve")]
         event: Uint8Array,
@@ -45,7 +47,7 @@ struct Answer {
 
 pub struct RemoteInstance {
     pool: Rc<Pool>,
-    module: WebAssembly::Module,
+    factory: Rc<Factory>,
     pages: Pages,
     id: u32,
     home: Option<Rc<Worker>>,
@@ -53,22 +55,24 @@ pub struct RemoteInstance {
 }
 
 impl RemoteInstance {
-    pub fn new(pool: Rc<Pool>, module: WebAssembly::Module, pages: Pages) -> Self {
+    pub fn new(pool: Rc<Pool>, factory: Rc<Factory>, pages: Pages) -> Self {
         thread_local!(static LAST_ID: Cell<u32> = const { Cell::new(0) });
         LAST_ID.set(LAST_ID.get().wrapping_add(1));
-        Self { pool, module, pages, id: LAST_ID.get(), home: None, has_reserved: false }
+        Self { pool, factory, pages, id: LAST_ID.get(), home: None, has_reserved: false }
     }
 
     async fn exchange(&mut self, lease: &Lease, event: &[u8], allowance: Allowance) -> Step {
-        let mut module = JsValue::UNDEFINED;
+        let (mut module, is_bundled) = (JsValue::UNDEFINED, self.factory.is_bundled);
         if self.home.is_none() {
             lease.worker.residents.update(|count| count + 1);
             self.home = Some(lease.worker.clone());
-            module = self.module.clone().into();
+            if !is_bundled || !lease.worker.has_bundled_guest.replace(true) {
+                module = self.factory.module.clone().into();
+            }
         }
         let event = Uint8Array::from(event);
         let transfer = Array::of1(&event.buffer());
-        let order = to_value(&Order::Step { id: self.id, module, pages: self.pages, event, allowance });
+        let order = to_value(&Order::Step { id: self.id, module, is_bundled, pages: self.pages, event, allowance });
         match lease.exchange(&order.unwrap_or_default(), &transfer, allowance.ms + GRACE_MS).await.map(from_value) {
             Ok(Ok(Answer { step, outbox })) => Step { outbox: outbox.to_vec(), ..step },
             Ok(Err(error)) => Stop::Unavailable(error.to_string()).into(),
@@ -124,7 +128,8 @@ impl Drop for RemoteInstance {
 #[wasm_bindgen]
 #[derive(Default)]
 pub struct SandboxWorker {
-    sandboxes: HashMap<u32, Sandbox<WebMachine>>,
+    sandboxes: HashMap<u32, Sandbox<Recycled>>,
+    bundled: Option<Rc<Factory>>,
 }
 
 #[wasm_bindgen]
@@ -139,15 +144,20 @@ impl SandboxWorker {
     /// # Errors
     /// For a message that the pool did not send.
     pub fn handle(&mut self, order: JsValue) -> Result<JsValue, JsValue> {
-        let (id, module, pages, event, allowance) = match from_value(order)? {
-            Order::Step { id, module, pages, event, allowance } => (id, module, pages, event, allowance),
+        let (id, module, is_bundled, pages, event, allowance) = match from_value(order)? {
+            Order::Step { id, module, is_bundled, pages, event, allowance } => {
+                (id, module, is_bundled, pages, event, allowance)
+            }
             Order::Forget { id } => {
                 self.sandboxes.remove(&id);
                 return Ok(JsValue::UNDEFINED);
             }
         };
         let known = self.sandboxes.remove(&id);
-        let step = match known.map_or_else(|| WebMachine::new(module.unchecked_ref(), pages).map(Sandbox::new), Ok) {
+        let factory = || Factory::new(module.unchecked_into(), is_bundled);
+        let make =
+            || if is_bundled { self.bundled.get_or_insert_with(factory).make(pages) } else { factory().make(pages) };
+        let step = match known.map_or_else(|| make().map(Sandbox::new), Ok) {
             Ok(mut sandbox) => {
                 let step = within(allowance.ms, || sandbox.step(&event.to_vec(), allowance.fuel));
                 self.sandboxes.insert(id, sandbox);

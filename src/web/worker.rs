@@ -24,6 +24,8 @@ pub struct Worker {
     pub residents: Cell<u32>,
     /// Set while it holds an instance that can't be rebuilt. No other run's code may run beside that one.
     pub is_reserved: Cell<bool>,
+    /// Whether it has been sent the bundled guest, which it keeps.
+    pub has_bundled_guest: Cell<bool>,
 }
 
 impl Worker {
@@ -48,6 +50,7 @@ impl Worker {
             busy_since: Cell::new(None),
             residents: Cell::new(0),
             is_reserved: Cell::new(false),
+            has_bundled_guest: Cell::new(false),
         })
     }
 

@@ -1,0 +1,74 @@
+// Tool calls, as promises.
+import { failedCalls } from "./failure.js";
+import { currentRound, decideRace, isLoser, resume, type Work } from "./losers.js";
+import { natives } from "./natives.js";
+import { serialise } from "./serialise.js";
+
+interface Call extends Work {
+  resolve(value: unknown): void;
+  reject(error: Error): void;
+  /** The line that made the call, for the error if it fails. */
+  stack: string;
+}
+
+interface StackTraces {
+  stackTraceLimit: number;
+  captureStackTrace(target: object, above: unknown): void;
+}
+
+const traces = Error as unknown as StackTraces;
+const { captureStackTrace } = traces;
+const newPromise = (
+  Promise as unknown as { withResolvers(): Call & { promise: Promise<unknown>; round: number } }
+).withResolvers.bind(Promise);
+const outstanding = new Map<number, Call>();
+let lastId = 0;
+
+function onPromise(): never {
+  throw new TypeError("A tool's argument holds a promise: an `await` is missing");
+}
+
+/** `entry` is the function that the program called. */
+export function callTool(name: string, args: unknown, entry: unknown): Promise<unknown> {
+  const call = newPromise();
+  try {
+    const json = args === undefined ? "{}" : serialise(args, { subject: "A tool's argument", onPromise });
+    natives.query(++lastId, name, json);
+  } catch (error) {
+    call.reject(error as Error);
+    return call.promise;
+  }
+  // One frame is enough, and each costs as much as the rest of the call.
+  const limit = traces.stackTraceLimit;
+  traces.stackTraceLimit = 1;
+  captureStackTrace(call, entry);
+  traces.stackTraceLimit = limit;
+  call.round = currentRound();
+  outstanding.set(lastId, call);
+  return call.promise;
+}
+
+export function settle(id: number, isOk: boolean, value: unknown): void {
+  const call = outstanding.get(id);
+  if (!call) return;
+  outstanding.delete(id);
+  resume(call);
+  if (isOk) {
+    call.resolve(value);
+    return;
+  }
+  // A failure decides a `Promise.all` as a result decides a race.
+  decideRace();
+  const { message, ...details } = value as { message: string };
+  const error = Object.assign(new Error(message), details);
+  error.stack = call.stack;
+  failedCalls.set(error, { id, message });
+  call.reject(error);
+}
+
+export const hasCalls = (): boolean => outstanding.size > 0;
+
+export function hasWantedCalls(): boolean {
+  for (const call of outstanding.values()) if (!isLoser(call)) return true;
+  return false;
+}

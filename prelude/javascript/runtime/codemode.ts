@@ -1,0 +1,73 @@
+// The `codemode` global. Any path can be called: the host resolves the name, and says if there is no such tool.
+import { callTool } from "./calls.js";
+import { natives } from "./natives.js";
+
+interface Catalog {
+  /** From each full name to its path under `codemode`. */
+  paths: Record<string, string>;
+  /** By full name. Sent only to a program whose text has the word `describeTools`. */
+  declarations?: Record<string, string>;
+}
+
+/** JavaScript looks these up on any object, and must not find a tool there. */
+const NO_TOOLS = new Set(["then", "toJSON", "toString", "valueOf", "constructor", "__proto__"]);
+
+const { parse } = JSON;
+let parsed: Catalog | undefined;
+
+function catalog(): Catalog {
+  parsed ??= parse(natives.catalog()) as Catalog;
+  return parsed;
+}
+
+function describeTools(wanted?: string | string[]): string {
+  const { paths, declarations } = catalog();
+  if (!declarations) throw new TypeError("Call codemode.describeTools by that name, not by a computed one");
+  const all = Object.keys(paths);
+  const describe = (name: string) => {
+    const exact = all.filter((full) => full === name || paths[full] === name);
+    const found = exact.length > 0 ? exact : all.filter((full) => `.${full}`.endsWith(`.${name}`));
+    return found.map((full) => declarations[full]).join("\n") || `// There is no tool named ${JSON.stringify(name)}.`;
+  };
+  return [wanted ?? all].flat().map(describe).join("\n");
+}
+
+/** The members directly under `prefix`, for `Object.keys` and `in`. */
+function members(prefix: string): string[] {
+  const below = Object.values(catalog().paths).filter((path) => path.startsWith(prefix));
+  return [...new Set(below.map((path) => path.slice(prefix.length).split(".")[0]))];
+}
+
+function namespace(prefix: string, target: object, known: Map<string | symbol, unknown>): object {
+  const find = (key: string | symbol): unknown => {
+    // Making a function into a string reads its `name`, which here is a function too.
+    if (key === Symbol.toPrimitive) return () => `codemode.${prefix}`.slice(0, -1);
+    if (typeof key === "symbol" || NO_TOOLS.has(key)) return Reflect.get(target, key);
+    const name = prefix + key;
+    const call = (args: unknown): unknown => callTool(name, args, call);
+    const member = namespace(`${name}.`, call, new Map());
+    known.set(key, member);
+    return member;
+  };
+  const get = (_: object, key: string | symbol) => known.get(key) ?? find(key);
+  const has = (_: object, key: string | symbol) => members(prefix).includes(key as string);
+  return new Proxy(target, {
+    get,
+    has,
+    ownKeys: () => members(prefix),
+    getOwnPropertyDescriptor: (_, key) =>
+      has(_, key) ? { value: get(_, key), enumerable: true, configurable: true } : undefined,
+  });
+}
+
+const callByName = (name: unknown, args: unknown): unknown => callTool(String(name), args, callByName);
+
+export const codemode = namespace(
+  "",
+  {},
+  new Map<string, unknown>([
+    ["callTool", callByName],
+    ["listTools", () => Object.keys(catalog().paths)],
+    ["describeTools", describeTools],
+  ]),
+);

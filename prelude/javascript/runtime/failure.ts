@@ -1,0 +1,51 @@
+// Ends the run with a thrown value: its words, its code, and its place in the text that was sent.
+import { inspect } from "../globals/index.js";
+import { natives } from "./natives.js";
+
+type Position = [line: number, column: number];
+
+const { stringify } = JSON;
+const PROGRAM_FRAME = /\bprogram:(\d+):(\d+)/;
+
+/** The call that each tool error came from. Only its host knows the error well enough to report it. */
+export const failedCalls = new WeakMap<object, { id: number; message: string }>();
+
+let lastThrow: { value: unknown; position: Position } | undefined;
+
+/** Every `throw` in a program passes through here, because only an `Error` knows where it was made. */
+export function thrown(line: number, column: number, value: unknown): unknown {
+  if (lastThrow === undefined || lastThrow.value !== value) lastThrow = { value, position: [line, column] };
+  return value;
+}
+
+function positionOf(value: unknown): Position | undefined {
+  const frame = value instanceof Error ? PROGRAM_FRAME.exec(String(value.stack)) : null;
+  if (frame) return natives.locate(Number(frame[1]), Number(frame[2]));
+  return lastThrow?.value === value ? lastThrow?.position : undefined;
+}
+
+function describe(value: unknown): { code?: string; message: string } {
+  if (!(value instanceof Error)) return { message: `Uncaught ${typeof value === "string" ? value : inspect(value)}` };
+  const message = value.message ? `${value.name}: ${value.message}` : String(value.name);
+  if (/^(Range|Internal|Syntax)Error: (Maximum call stack size exceeded|stack overflow)$/.test(message)) {
+    return { code: "trap", message: "call stack exhausted. Look for endless recursion or very deep nesting." };
+  }
+  if (/^InternalError: (out of memory|string too long)|^RangeError: invalid string length$/.test(message)) {
+    return { code: "out_of_memory", message };
+  }
+  return { message: value.cause instanceof Error ? `${message} (caused by: ${value.cause.message})` : message };
+}
+
+export function fail(code: string, message: string): void {
+  natives.fail(0, stringify({ code, message }));
+}
+
+export function uncaught(value: unknown, isWhileCompiling = false): void {
+  const { code = isWhileCompiling ? "compile_error" : "exception", message } = describe(value);
+  const [line, column] = positionOf(value) ?? [];
+  // A program that has reworded a tool's error wants its own words reported.
+  const call = value instanceof Error ? failedCalls.get(value) : undefined;
+  const callId = call && call.message === (value as Error).message ? call.id : 0;
+  const wellFormed = (message.slice(0, 20_000) as string & { toWellFormed(): string }).toWellFormed();
+  natives.fail(callId, stringify({ code, message: wellFormed, line, column }));
+}

@@ -1,0 +1,67 @@
+// The runtime around a program. Its exports are the hooks that `src/event_loop.rs` calls.
+import { installGlobals } from "../globals/index.js";
+import { hasCalls, hasWantedCalls } from "./calls.js";
+import { codemode } from "./codemode.js";
+import { fail, thrown, uncaught } from "./failure.js";
+import { defineGlobal, natives } from "./natives.js";
+import { serialise } from "./serialise.js";
+import { fireTimer, hasTimers, hasUsedTimers, setAlarm } from "./timers.js";
+import "./withheld.js";
+
+export { settle } from "./calls.js";
+export { wake } from "./timers.js";
+export { uncaught };
+
+/** What the normalised program refers to. */
+const support = { thrown, input: undefined as unknown };
+
+installGlobals(natives);
+defineGlobal("codemode", codemode);
+Object.defineProperty(globalThis, "__belljar", { value: support });
+// The built-in generator was seeded when the memory image was made, so every run would repeat it.
+Math.random = natives.random;
+
+/** Set while the program has returned and nothing in its result is being awaited. */
+let returned: { value: unknown } | undefined;
+const awaited = new Map<Promise<unknown>, unknown>();
+const forms = new Map<object, unknown>();
+
+export async function start(program: () => Promise<unknown>, input: unknown): Promise<void> {
+  support.input = input;
+  defineGlobal("input", input);
+  try {
+    returned = { value: await program() };
+  } catch (error) {
+    uncaught(error);
+  }
+}
+
+/** Sends the result, unless it holds promises that must be awaited first. */
+function finish(result: { value: unknown }): void {
+  const pending: Promise<unknown>[] = [];
+  const onPromise = (promise: Promise<unknown>) => {
+    if (!awaited.has(promise)) pending.push(promise.then((value) => awaited.set(promise, value)));
+    return awaited.get(promise);
+  };
+  const json = serialise(result.value, { subject: "The result", onPromise, forms });
+  returned = undefined;
+  if (pending.length === 0) natives.finish(json);
+  else Promise.all(pending).then(() => (returned = result), uncaught);
+}
+
+/** Called when no job is left, again and again for as long as it says that it did something. */
+export function idle(): boolean {
+  if (returned === undefined && !hasUsedTimers && hasCalls()) return false;
+  if (fireTimer()) return true;
+  const isDone = returned !== undefined && !hasWantedCalls();
+  if (!isDone && (hasCalls() || hasTimers())) {
+    setAlarm();
+    return false;
+  }
+  // A rejection may be handled late, as when calls are started together and awaited in turn. So it counts only now.
+  const rejection = natives.unhandledRejection();
+  if (rejection) uncaught(rejection[0]);
+  else if (returned) finish(returned);
+  else fail("stalled", "The program awaits a promise that nothing can settle. Make sure that each one is resolved.");
+  return true;
+}

@@ -1,0 +1,27 @@
+import type { Natives as GlobalsNatives } from "../globals/natives.js";
+
+/** What `src/natives.rs` provides. */
+export interface Natives extends GlobalsNatives {
+  query(id: number, name: string, json: string): void;
+  finish(json: string): void;
+  fail(callId: number, json: string): void;
+  /** Asks to be woken after `ms`, in place of any earlier request. Without `ms`, withdraws that. */
+  sleep(ms?: number): void;
+  advanceClock(epochMs: number): void;
+  random(): number;
+  /** From a position in the script that ran to the one in the text that was sent. */
+  locate(line: number, column: number): [line: number, column: number] | undefined;
+  /** The `tools` frame's JSON. */
+  catalog(): string;
+  unhandledRejection(): [reason: unknown] | undefined;
+}
+
+/** The argument of the function that the build wraps this bundle in. */
+declare const hostNatives: Natives;
+
+export const natives = hostNatives;
+
+/** Defines a global that a program may replace, like the built-in ones. */
+export function defineGlobal(name: string, value: unknown): void {
+  Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+}

@@ -1,0 +1,86 @@
+// Timers that really wait. The host is asked for one alarm only, at the earliest of them.
+import { currentRound, resume, type Work } from "./losers.js";
+import { defineGlobal, natives } from "./natives.js";
+
+interface Timer extends Work {
+  id: number;
+  dueMs: number;
+  fire(): void;
+}
+
+const { now } = Date;
+const LONGEST_MS = 2 ** 31 - 1;
+
+/** The earliest is last. */
+const queue: Timer[] = [];
+/** A cleared timer stays in the queue until its turn. */
+const active = new Set<number>();
+let lastId = 0;
+export let hasUsedTimers = false;
+let alarmMs: number | undefined;
+
+function schedule(id: number, ms: number, fire: () => void): void {
+  const dueMs = now() + ms;
+  let [low, high] = [0, queue.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (queue[middle].dueMs > dueMs) low = middle + 1;
+    else high = middle;
+  }
+  queue.splice(low, 0, { id, dueMs, fire, round: currentRound() });
+}
+
+function starter(repeats: boolean) {
+  return (callback: unknown, delay?: unknown, ...args: unknown[]): number => {
+    if (typeof callback !== "function") throw new TypeError("A timer's first argument must be a function");
+    // At least 1, so that a loop that polls lets replies in.
+    const ms = Math.min(Math.max(Math.ceil(Number(delay)) || 1, 1), LONGEST_MS);
+    const id = ++lastId;
+    const fire = () => {
+      if (repeats) schedule(id, ms, fire);
+      else active.delete(id);
+      callback(...args);
+    };
+    hasUsedTimers = true;
+    active.add(id);
+    schedule(id, ms, fire);
+    return id;
+  };
+}
+
+const clear = (id: unknown) => void active.delete(Number(id));
+
+defineGlobal("setTimeout", starter(false));
+defineGlobal("setInterval", starter(true));
+defineGlobal("clearTimeout", clear);
+defineGlobal("clearInterval", clear);
+
+function earliest(): Timer | undefined {
+  while (queue.length > 0 && !active.has(queue[queue.length - 1].id)) queue.pop();
+  return queue[queue.length - 1];
+}
+
+export const hasTimers = (): boolean => active.size > 0;
+
+/** The alarm has gone off, so its time has come, whatever the host's clock says. */
+export function wake(): void {
+  natives.advanceClock(alarmMs ?? 0);
+  alarmMs = undefined;
+}
+
+/** Fires one timer that is due, and says whether there was one. */
+export function fireTimer(): boolean {
+  const timer = earliest();
+  if (!timer || timer.dueMs > now()) return false;
+  queue.pop();
+  resume(timer);
+  timer.fire();
+  return true;
+}
+
+export function setAlarm(): void {
+  const dueMs = earliest()?.dueMs;
+  if (dueMs === alarmMs) return;
+  alarmMs = dueMs;
+  natives.sleep(dueMs === undefined ? undefined : dueMs - now());
+}

@@ -1,0 +1,128 @@
+//! Turns an event's frames into calls of the runtime's hooks, and runs the promise jobs that follow each.
+
+use crate::engine::{self, Value};
+use crate::json;
+use crate::natives::{self, CATALOG, NOW_MS, RANDOM, SCRIPT};
+use crate::outbox::{self, Frame};
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::SeedableRng;
+use std::cell::RefCell;
+
+const CLOCK: u32 = 1;
+const SETTINGS: u32 = 2;
+const START: u32 = 3;
+const REPLY: u32 = 4;
+const FAILURE: u32 = 5;
+const WAKE: u32 = 6;
+const SOURCE: u32 = 7;
+const TOOLS: u32 = 8;
+
+/// Reference counts free most garbage at once, so looking for cycles can wait until the heap is this large.
+const FIRST_COLLECTION_BYTES: u32 = 4 << 20;
+
+/// `runtime/main.ts` says what each hook does.
+pub struct EventLoop {
+    start: Value,
+    settle: Value,
+    wake: Value,
+    idle: Value,
+    uncaught: Value,
+    to_bigint: Value,
+    source: RefCell<String>,
+}
+
+fn frames(mut rest: &[u8]) -> impl Iterator<Item = (u32, u32, &[u8])> {
+    std::iter::from_fn(move || {
+        let mut word = || Some(u32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?));
+        let (kind, id, length) = (word()?, word()?, word()?);
+        Some((kind, id, rest.split_off(..length as usize)?))
+    })
+}
+
+impl EventLoop {
+    /// Traps if the bundle fails, which stops the build, with the error in the outbox.
+    pub fn new(bundle: &str) -> Self {
+        engine::start();
+        let event_loop = Self::install(bundle).unwrap_or_else(|error| {
+            for part in [c"message", c"stack"].into_iter().filter_map(|name| error.get(name).ok()) {
+                part.with_text(|text| outbox::write(Frame::Print, 0, &[text.as_bytes()]));
+            }
+            std::arch::wasm32::unreachable()
+        });
+        engine::collect_garbage(FIRST_COLLECTION_BYTES);
+        event_loop
+    }
+
+    fn install(bundle: &str) -> Result<Self, Value> {
+        let hooks = engine::evaluate(bundle, c"belljar")?.call(&[natives::all()])?;
+        Ok(Self {
+            start: hooks.get(c"start")?,
+            settle: hooks.get(c"settle")?,
+            wake: hooks.get(c"wake")?,
+            idle: hooks.get(c"idle")?,
+            uncaught: hooks.get(c"uncaught")?,
+            to_bigint: engine::evaluate("BigInt", c"belljar")?,
+            source: RefCell::default(),
+        })
+    }
+
+    pub fn handle(&self, event: &[u8]) {
+        let handled = frames(event).try_for_each(|(kind, id, payload)| self.frame(kind, id, payload)).and_then(|()| {
+            while self.run(&self.idle, &[])?.is_true() {}
+            Ok(())
+        });
+        if let Err(error) = handled
+            && self.uncaught.call(&[error]).is_err()
+        {
+            outbox::write(Frame::Fail, 0, &[br#"{"message":"The program threw a value that can't be described"}"#]);
+        }
+    }
+
+    /// Calls a hook, then runs jobs until there are none. Does nothing once the run has ended.
+    fn run(&self, hook: &Value, arguments: &[Value]) -> Result<Value, Value> {
+        if outbox::has_ended() {
+            return Ok(Value::UNDEFINED);
+        }
+        let result = hook.call(arguments)?;
+        while !outbox::has_ended() && engine::run_job()? {}
+        Ok(result)
+    }
+
+    fn frame(&self, kind: u32, id: u32, payload: &[u8]) -> Result<(), Value> {
+        let value = || json::parse(payload, &self.to_bigint);
+        match kind {
+            // A timer may have moved the clock ahead of the host's, and it must not go back.
+            CLOCK => NOW_MS.set(NOW_MS.get().max(payload.first_chunk().map_or(0.0, |ms| f64::from_le_bytes(*ms)))),
+            SETTINGS => {
+                outbox::allow_printing(payload.first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes)));
+                RANDOM.set(payload.get(8..).and_then(|seed| seed.first_chunk()).map(|it| ChaCha8Rng::from_seed(*it)));
+            }
+            SOURCE => _ = self.source.replace(String::from_utf8_lossy(payload).into_owned()),
+            TOOLS => CATALOG.set(payload.to_vec()),
+            START => {
+                if let Some(program) = self.compile() {
+                    self.run(&self.start, &[program, value()])?;
+                }
+            }
+            REPLY | FAILURE => _ = self.run(&self.settle, &[f64::from(id).into(), (kind == REPLY).into(), value()])?,
+            WAKE => _ = self.run(&self.wake, &[])?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The program as a function. If it does not compile, the failure has been written.
+    fn compile(&self) -> Option<Value> {
+        let script = belljar_normalise::normalise(&self.source.take()).map_err(|error| {
+            let (line, column) = error.position.map(|position| (position.line, position.column)).unzip();
+            let message = format!("SyntaxError: {}", error.message);
+            let complaint =
+                serde_json::json!({ "code": "compile_error", "message": message, "line": line, "column": column });
+            outbox::write(Frame::Fail, 0, &[complaint.to_string().as_bytes()]);
+        });
+        let script = script.ok()?;
+        let program = engine::evaluate(&script.code, c"program");
+        SCRIPT.set(Some(script));
+        program.map_err(|error| self.uncaught.call(&[error, true.into()])).ok()
+    }
+}

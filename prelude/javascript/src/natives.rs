@@ -1,0 +1,84 @@
+//! The functions that the runtime's TypeScript calls, and what they know of the run. None reaches a program.
+
+use crate::engine::{self, Key, Native, Value};
+use crate::outbox::{self, Frame};
+use crate::url_parts;
+use belljar_normalise::Script;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::RngCore;
+use std::cell::{Cell, RefCell};
+use std::ffi::CStr;
+
+thread_local! {
+    pub static NOW_MS: Cell<f64> = const { Cell::new(0.0) };
+    pub static RANDOM: RefCell<Option<ChaCha8Rng>> = const { RefCell::new(None) };
+    pub static SCRIPT: RefCell<Option<Script>> = const { RefCell::new(None) };
+    /// As JSON, which few programs need parsed.
+    pub static CATALOG: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The clock behind `Date`. Defining it here keeps it from being an import.
+#[unsafe(no_mangle)]
+extern "C" fn __rquickjs_host_now_us() -> f64 {
+    NOW_MS.get() * 1000.0
+}
+
+fn random_bits() -> u64 {
+    RANDOM.with_borrow_mut(|random| random.as_mut().map_or(0, RngCore::next_u64))
+}
+
+fn whole(value: &Value) -> u32 {
+    value.number().unwrap_or(0.0) as u32
+}
+
+fn list<const N: usize>(items: [Value; N]) -> Value {
+    Value::array(&mut items.into(), 0)
+}
+
+/// For a native that returns nothing.
+fn done((): ()) -> Value {
+    Value::UNDEFINED
+}
+
+fn query([id, name, json]: &[Value; 3]) -> Value {
+    let write = |name: &[u8], json: &[u8]| {
+        outbox::write(Frame::Query, whole(id), &[&(name.len() as u32).to_le_bytes(), name, json])
+    };
+    done(name.with_text(|name| json.with_text(|json| write(name.as_bytes(), json.as_bytes()))))
+}
+
+fn locate([line, column, _]: &[Value; 3]) -> Value {
+    let position = SCRIPT.with_borrow(|script| Some(script.as_ref()?.position(whole(line), whole(column))));
+    position.map_or(Value::UNDEFINED, |it| list([f64::from(it.line).into(), f64::from(it.column).into()]))
+}
+
+/// `runtime/natives.ts` and `globals/natives.ts` give their types.
+const NATIVES: [(&CStr, Native); 16] = [
+    (c"print", |[text, ..]| done(text.with_text(outbox::print))),
+    (c"isOutputFull", |_| outbox::is_output_full().into()),
+    (c"query", query),
+    (c"finish", |[json, ..]| done(json.with_text(|json| outbox::write(Frame::Finish, 0, &[json.as_bytes()])))),
+    (c"fail", |[id, json, _]| done(json.with_text(|json| outbox::write(Frame::Fail, whole(id), &[json.as_bytes()])))),
+    (c"sleep", |[ms, ..]| {
+        let ms = ms.number().map(f64::to_le_bytes);
+        done(outbox::write(Frame::Sleep, 0, &[ms.as_ref().map_or(&[], |ms| ms)]))
+    }),
+    (c"advanceClock", |[to, ..]| done(NOW_MS.set(NOW_MS.get().max(to.number().unwrap_or(0.0))))),
+    (c"random", |_| ((random_bits() >> 11) as f64 / (1u64 << 53) as f64).into()),
+    (c"random32", |_| f64::from(random_bits() as u32).into()),
+    (c"locate", locate),
+    (c"catalog", |_| CATALOG.with_borrow(|json| Value::string(json))),
+    (c"unhandledRejection", |_| engine::unhandled_rejection().map_or(Value::UNDEFINED, |reason| list([reason]))),
+    (c"parseUrl", url_parts::parse),
+    (c"setUrlPart", url_parts::set),
+    (c"encodeUtf8", |[text, ..]| text.with_text(|text| Value::buffer(text.as_bytes()))),
+    (c"decodeUtf8", |[bytes, ..]| Value::string(String::from_utf8_lossy(&bytes.bytes()).as_bytes())),
+];
+
+pub fn all() -> Value {
+    let object = Value::object();
+    for (name, native) in NATIVES {
+        object.define(&Key::new(name.to_bytes()), Value::function(name, native));
+    }
+    object
+}

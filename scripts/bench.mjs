@@ -1,0 +1,16 @@
+// Builds, then runs the benchmarks: all of them, or those named. See docs/performance.md.
+import { cpus } from "node:os";
+import { build } from "./build.mjs";
+import { run, runAsScript, ScriptError } from "./lib/run.mjs";
+import { setUp } from "./setup.mjs";
+
+const BENCHMARKS = ["peers", "compile", "fuel"];
+
+await runAsScript(import.meta.url, async (names) => {
+  if (names.some((name) => !BENCHMARKS.includes(name))) {
+    throw new ScriptError(`Usage: npm run bench [-- ${BENCHMARKS.join(" | ")}]`);
+  }
+  await build(await setUp());
+  console.log(`Node ${process.version} on ${cpus().length} cores of ${cpus()[0]?.model}`);
+  for (const name of names.length > 0 ? names : BENCHMARKS) run(process.execPath, [`bench/${name}.mjs`]);
+});
