@@ -14,12 +14,23 @@ let lastThrow: { value: unknown; position: Position } | undefined;
 
 /** Every `throw` in a program passes through here, because only an `Error` knows where it was made. */
 export function thrown(line: number, column: number, value: unknown): unknown {
-  if (lastThrow === undefined || lastThrow.value !== value) lastThrow = { value, position: [line, column] };
+  // An object that is thrown again keeps its first place. An equal string may have nothing to do with the last one.
+  if (Object(value) !== value || lastThrow?.value !== value) lastThrow = { value, position: [line, column] };
   return value;
 }
 
+/** The stack, less the constructors of the error's own classes: their lines say nothing about the fault. */
+function stackAtNew(error: Error): string {
+  let frames = String(error.stack).split("\n");
+  for (let type = error.constructor; type && type !== Error; type = Object.getPrototypeOf(type)) {
+    const ownFrame = `at ${type.name} (`;
+    frames = frames.filter((frame) => !frame.includes(ownFrame));
+  }
+  return frames.join("\n");
+}
+
 function positionOf(value: unknown): Position | undefined {
-  const frame = value instanceof Error ? PROGRAM_FRAME.exec(String(value.stack)) : null;
+  const frame = value instanceof Error ? PROGRAM_FRAME.exec(stackAtNew(value)) : null;
   if (frame) return natives.locate(Number(frame[1]), Number(frame[2]));
   return lastThrow?.value === value ? lastThrow?.position : undefined;
 }
