@@ -1,13 +1,6 @@
-// Serves wrangler.toml on workerd, with the variables in its argument, until its standard input closes.
-import { unstable_startWorker } from "wrangler";
+// What `npm run dev:edge` starts after its build, until standard input closes.
+import { startEdge } from "../../scripts/dev-edge.mjs";
 
-const variables = Object.entries(JSON.parse(process.argv[2]));
-const worker = await unstable_startWorker({
-  config: "wrangler.toml",
-  envFiles: [],
-  bindings: Object.fromEntries(variables.map(([name, value]) => [name, { type: "plain_text", value }])),
-  sendMetrics: false,
-  dev: { server: { hostname: "127.0.0.1", port: 0 }, inspector: false, persist: false, watch: false, remote: false },
-});
-process.stdin.resume().on("end", () => worker.dispose().finally(() => process.exit()));
-console.log(`ready at ${await worker.url}`);
+const wrangler = await startEdge(JSON.parse(process.argv[2]));
+wrangler.on("exit", () => process.exit());
+process.stdin.resume().on("end", () => wrangler.kill());

@@ -1,20 +1,44 @@
-// Starts and stops the Worker on workerd. Local workerd has no CPU limit, so a watchdog stands outside it.
-import { inCheckout, scratchFolder } from "./paths.mjs";
+// Starts and stops the Workers on workerd. Local workerd has no CPU limit, so a watchdog stands outside it.
+import { inCheckout, scratchFile, scratchFolder } from "./paths.mjs";
 import { startNode } from "./processes.mjs";
 
 const LIFETIME_MS = 120_000;
 const STOP_MS = 5_000;
 
-export async function startWorkerd(variables = {}) {
-  const env = {
-    WRANGLER_SEND_METRICS: "false",
-    CLOUDFLARE_CF_FETCH_ENABLED: "false",
-    WRANGLER_LOG_PATH: scratchFolder(),
-  };
+/** Keeps wrangler off the network, and away from the developer's account and logs. */
+export const offline = () => ({
+  WRANGLER_SEND_METRICS: "false",
+  WRANGLER_SEND_ERROR_REPORTS: "false",
+  // The banner looks for a newer wrangler.
+  WRANGLER_HIDE_BANNER: "true",
+  CLOUDFLARE_CF_FETCH_ENABLED: "false",
+  CLOUDFLARE_API_TOKEN: undefined,
+  CLOUDFLARE_ENV: undefined,
+  XDG_CONFIG_HOME: scratchFolder(),
+  WRANGLER_LOG_PATH: scratchFolder(),
+  // Workers of the same name, in tests that run side by side, must not find each other.
+  WRANGLER_REGISTRY_PATH: scratchFolder(),
+  FORCE_COLOR: "0",
+});
+
+/** `state` is the folder that Durable Objects persist in; `main` and `config` replace the Worker's script and config. */
+export async function startWorkerd(
+  variables = {},
+  { loader = false, state = scratchFolder(), main, config, env } = {},
+) {
+  const flags = [
+    ...(main ? [main] : []),
+    ...["--ip", "127.0.0.1", "--port", "0", "--inspector-port", "0", "--persist-to", state],
+    // Naming a file keeps the developer's .dev.vars out.
+    ...["--env-file", scratchFile("empty.env", "")],
+    ...(loader ? ["--env", "loader"] : []),
+    ...(config ? ["--config", config] : []),
+    ...Object.entries(variables).flatMap(([name, value]) => ["--var", `${name}:${value}`]),
+  ];
   // In a process group of its own, so that workerd can be ended along with wrangler.
   const { child, stdout, stderr, ended } = startNode(
-    [inCheckout("tests/support/workerd-process.mjs"), JSON.stringify(variables)],
-    { env, detached: true, timeout: undefined },
+    [inCheckout("tests/support/workerd-process.mjs"), JSON.stringify(flags)],
+    { env: { ...offline(), ...env }, detached: true, timeout: undefined },
   );
   const kill = () => {
     try {
@@ -22,18 +46,22 @@ export async function startWorkerd(variables = {}) {
     } catch {
       child.kill("SIGKILL");
     }
+    return ended;
   };
   const killAfter = (ms) => {
     const timer = setTimeout(kill, ms);
     return ended.finally(() => clearTimeout(timer));
   };
   killAfter(LIFETIME_MS);
-  const [, url] = await stdout.until(/ready at (\S+)\n/).catch((error) => {
+  const [, url] = await stdout.until(/Ready on (http:[\d/.:]+)\s/).catch((error) => {
     kill();
     throw new Error(`workerd did not start: ${stderr.text}`, { cause: error });
   });
   return {
     url,
+    stdout,
+    stderr,
+    kill,
     stop() {
       child.stdin.end();
       return killAfter(STOP_MS);

@@ -1,0 +1,49 @@
+// Builds, then serves both Workers on local workerd. Flags go to `wrangler dev`.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { parseEnv } from "node:util";
+import { build } from "./build.mjs";
+import { root, runAsScript, say } from "./lib/run.mjs";
+import { configuredVars, hasCredential, readFlags, WRANGLER } from "./lib/wrangler.mjs";
+import { setUp } from "./setup.mjs";
+
+const NO_TOKEN = `No token is set, so every route but /health will answer 503. Set one in any of these ways:
+  npm run dev:edge -- --var BELLJAR_TOKEN:your-token
+  BELLJAR_TOKEN=your-token npm run dev:edge
+  echo BELLJAR_TOKEN=your-token >> .dev.vars`;
+
+/** The variables that wrangler will read from files. */
+function fileVars({ env, envFiles }) {
+  const exists = (file) => existsSync(resolve(root, file));
+  const usual = [`.dev.vars.${env}`, ".dev.vars", ".env"].filter(exists).slice(0, 1);
+  const files = envFiles.length > 0 ? envFiles.filter(exists) : usual;
+  return Object.assign({}, ...files.map((file) => parseEnv(readFileSync(resolve(root, file), "utf8"))));
+}
+
+/** Starts `wrangler dev` on what is in dist/, and gives its process. */
+export async function startEdge(args) {
+  const flags = readFlags(args);
+  const { BELLJAR_TOKEN } = process.env;
+  const inherited = BELLJAR_TOKEN && !("BELLJAR_TOKEN" in flags.vars) ? { BELLJAR_TOKEN } : {};
+  const given = { ...fileVars(flags), ...inherited, ...flags.vars };
+  if (!hasCredential(given) && !hasCredential(await configuredVars(flags))) say(NO_TOKEN);
+  // The first config is the Worker that gets the port.
+  const configs = [
+    ...(flags.config ? [] : ["--config", "wrangler.toml"]),
+    ...args,
+    "--config",
+    "wrangler.compiler.toml",
+  ];
+  const vars = Object.entries(inherited).flatMap(([name, value]) => ["--var", `${name}:${value}`]);
+  return spawn(process.execPath, [WRANGLER, "dev", ...configs, ...vars], { cwd: root, stdio: "inherit" });
+}
+
+await runAsScript(import.meta.url, async (args) => {
+  await build(await setUp());
+  const wrangler = await startEdge(args);
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => wrangler.kill(signal));
+  const [code] = await once(wrangler, "exit");
+  process.exitCode = code ?? 1;
+});

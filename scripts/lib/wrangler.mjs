@@ -1,0 +1,51 @@
+// What `deploy` and `dev:edge` share: where wrangler is, and what its flags say.
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { root } from "./run.mjs";
+
+export const WRANGLER = join(root, "node_modules", "wrangler", "bin", "wrangler.js");
+
+const OPTIONS = {
+  config: { type: "string", short: "c" },
+  env: { type: "string", short: "e" },
+  name: { type: "string" },
+  var: { type: "string", multiple: true },
+  "env-file": { type: "string", multiple: true },
+};
+
+/** The flags that these scripts act on. `--var` takes any number of `NAME:value` after it. */
+export function readFlags(args) {
+  const { values, positionals } = parseArgs({ args, options: OPTIONS, strict: false, allowPositionals: true });
+  const pairs = [...(values.var ?? []), ...positionals].map((pair) => String(pair).split(/:(.*)/s, 2));
+  const dryRun = values["dry-run"];
+  return {
+    config: values.config,
+    env: values.env,
+    name: values.name,
+    envFiles: values["env-file"] ?? [],
+    vars: Object.fromEntries(pairs),
+    dryRun: dryRun !== undefined && dryRun !== "false",
+    help: Boolean(values.help ?? values.h),
+  };
+}
+
+export const isSet = (value) => !["", "false", "0"].includes(String(value ?? "").trim());
+
+/** Whether a Worker with these variables has a token or JWT settings. */
+export function hasCredential(vars) {
+  const names = ["BELLJAR_TOKEN", "BELLJAR_JWT_ISSUER", "BELLJAR_JWT_AUDIENCE", "BELLJAR_JWKS_URL"];
+  if (names.some((name) => isSet(vars[name]))) return true;
+  try {
+    const { token, jwt } =
+      typeof vars.BELLJAR_CONFIG === "string" ? JSON.parse(vars.BELLJAR_CONFIG) : vars.BELLJAR_CONFIG;
+    return Boolean(token || jwt);
+  } catch {
+    // There is no config, or the Worker will report what is wrong with it.
+    return false;
+  }
+}
+
+export async function configuredVars({ config = join(root, "wrangler.toml"), env }) {
+  const { unstable_readConfig } = await import("wrangler");
+  return unstable_readConfig({ config, env }, { hideWarnings: true }).vars;
+}
