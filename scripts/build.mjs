@@ -9,7 +9,7 @@ import { WASM_TARGET } from "./lib/rust-tools.mjs";
 import { setUp } from "./setup.mjs";
 
 const dist = join(root, "dist");
-const bindings = join(root, "target", "bindings");
+const bindingsOf = (name) => join(root, "target", "bindings", name);
 
 /** Builds for wasm32 and gives the folder of the output. */
 export function cargoBuild(env, profile, ...args) {
@@ -21,11 +21,13 @@ export function cargoBuild(env, profile, ...args) {
 }
 
 /** wasm-bindgen's glue holds one instance in module state. Inside a function, it can make any number. */
-async function bindCore(env, wasm) {
+async function bind(env, name, wasm, ...flags) {
+  const bindings = bindingsOf(name);
   const { transform } = await import("esbuild");
-  run("wasm-bindgen", ["--target", "web", "--omit-default-module-path", "--out-dir", bindings, wasm], { env });
+  run("wasm-bindgen", ["--target", "web", "--omit-default-module-path", ...flags, "--out-dir", bindings, wasm], { env });
   const glue = await transform(readFileSync(join(bindings, "belljar.js")), { format: "iife", globalName: "bindings" });
   const factory = `export function createBindings({ queueMicrotask, setTimeout, clearTimeout } = globalThis) {\n${glue.code}\nreturn bindings;\n}\n`;
+  copyFileSync(join(bindings, "belljar_bg.wasm"), join(dist, `${name}.wasm`));
   writeFileSync(join(bindings, "factory.js"), factory);
   writeFileSync(
     join(bindings, "factory.d.ts"),
@@ -39,8 +41,8 @@ export function createBindings(scheduler?: {
 }
 
 async function loadCore() {
-  const core = (await import(pathToFileURL(join(bindings, "factory.js")))).createBindings();
-  core.initSync({ module: readFileSync(join(bindings, "belljar_bg.wasm")) });
+  const core = (await import(pathToFileURL(join(bindingsOf("core"), "factory.js")))).createBindings();
+  core.initSync({ module: readFileSync(join(dist, "core.wasm")) });
   return core;
 }
 
@@ -61,6 +63,9 @@ async function bundleHosts() {
       ...options,
     });
   const node = { platform: "node", packages: "external" };
+  const workerd = { external: ["*.wasm", "*.bin", "cloudflare:workers"] };
+  const source = (await bundle(["hosts/workerd/loaded.ts"], { ...workerd, write: false })).outputFiles[0].text;
+  const hash = digestOf(["dist/core.wasm", "dist/interpreter.wasm", "hosts/workerd/loaded.ts"]).slice(0, 16);
   await Promise.all([
     bundle(
       {
@@ -78,7 +83,7 @@ async function bundleHosts() {
     ),
     bundle(
       { workerd: "hosts/workerd/index.ts", "workerd-server": "hosts/workerd/server.ts" },
-      { external: ["*.wasm"] },
+      { ...workerd, define: { LOADED_WORKER: JSON.stringify({ source, hash }) } },
     ),
   ]);
   chmodSync(join(dist, "cli.js"), 0o755);
@@ -95,14 +100,19 @@ function declareTypes(env) {
 export async function build(env) {
   const core = join(cargoBuild(env, "release", "-p", "belljar"), "belljar.wasm");
   const quickjs = join(cargoBuild(env, "guest", "-p", "belljar-javascript"), "belljar_javascript.wasm");
-  const inputs = [core, quickjs, "hosts", "prelude", "scripts", "package.json", "package-lock.json"];
+  const onlyInterpreter = ["-p", "belljar", "--no-default-features", "--features", "interpreter"];
+  const interpreter = join(cargoBuild(env, "interpreter", ...onlyInterpreter), "belljar.wasm");
+  const inputs = [core, interpreter, quickjs, "hosts", "prelude", "scripts", "package.json", "package-lock.json"];
   await unlessUnchanged(join(dist, ".built"), digestOf(inputs), async () => {
     say("Building dist/");
     mkdirSync(dist, { recursive: true });
-    await bindCore(env, core);
-    copyFileSync(join(bindings, "belljar_bg.wasm"), join(dist, "core.wasm"));
+    await bind(env, "core", core);
+    await bind(env, "interpreter", interpreter, "--remove-name-section");
+    // The Worker Loader takes bytes, and importing a .wasm file gives a compiled module.
+    copyFileSync(join(dist, "interpreter.wasm"), join(dist, "interpreter.bin"));
     writeFileSync(join(dist, "javascript.wasm"), await buildJavaScriptGuest(quickjs, (await loadCore()).bundleGuest));
     await bundleHosts();
+    await (await import("./edge-compiler.mjs")).buildEdgeCompiler(dist);
     declareTypes(env);
   });
 }

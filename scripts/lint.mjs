@@ -17,7 +17,7 @@ await runAsScript(import.meta.url, async () => {
   await runSteps({
     rustfmt: () => run("cargo", ["fmt", "--all", "--check"], { env }),
     clippy: () => clippy(),
-    "clippy for wasm": () => clippy("--target", WASM_TARGET),
+    "clippy for wasm": () => clippy("--target", WASM_TARGET, "--all-features"),
     biome: () => npmTool("@biomejs/biome/bin/biome", "check", "--error-on-warnings", "."),
     tsc: () => npmTool("typescript/bin/tsc", "-p", "tsconfig.json"),
     "tsc for the JavaScript guest": () => npmTool("typescript/bin/tsc", "-p", "prelude/javascript"),

@@ -48,6 +48,9 @@ pub struct Details {
     /// The structured part of a tool's error. It is for the program, and stays out of outcomes.
     #[serde(skip)]
     pub data: Option<Box<RawValue>>,
+    /// Whether nothing ran, for want of room that will soon be free.
+    #[serde(skip)]
+    pub is_busy: bool,
 }
 
 /// Why a run or a call failed. It displays as an outcome's `error`.
@@ -65,6 +68,7 @@ impl Failure {
             reason: None,
             alternatives: Vec::new(),
             data: None,
+            is_busy: false,
         }))
     }
 
@@ -78,6 +82,12 @@ impl Failure {
 
     pub fn unavailable(cause: impl fmt::Display) -> Self {
         Self::new(Code::SandboxUnavailable, format!("The sandbox could not start: {cause}"))
+    }
+
+    pub fn busy() -> Self {
+        let mut failure = Self::unavailable("other runs hold all of totalMemoryPages. Nothing ran; try again shortly.");
+        failure.0.is_busy = true;
+        failure
     }
 
     pub fn cancelled() -> Self {

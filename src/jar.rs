@@ -8,6 +8,7 @@ use crate::options::Options;
 use crate::policy::{Gate, MCP_MESSAGE, Policy, Rights};
 use crate::ports::Ports;
 use crate::program::Loader;
+use crate::run::Ledger;
 use indexmap::IndexMap;
 use serde::Serialize;
 use std::rc::Rc;
@@ -17,6 +18,7 @@ pub struct Jar {
     pub ports: Ports,
     pub loader: Loader,
     pub gate: Rc<Gate>,
+    pub memory: Ledger,
     /// From each tool's full name to its path under `codemode`, as JSON.
     paths: String,
 }
@@ -34,8 +36,9 @@ pub struct Found<'a> {
 
 impl Jar {
     /// Adds a sentence to `problems` for each option that is wrong.
-    pub fn new(options: &mut Options, ports: Ports, problems: &mut Vec<String>) -> Self {
-        problems.extend(options.limits.problems());
+    pub fn new(options: &mut Options, defaults: Limits, ports: Ports, problems: &mut Vec<String>) -> Self {
+        let limits = options.limits.or(defaults);
+        problems.extend(limits.problems());
         for name in options.tools.keys() {
             if name.is_empty() || name.len() > TOOL_NAME_BYTES || name == MCP_MESSAGE {
                 problems.push(format!("tools: a tool can't be named {name:?}"));
@@ -50,8 +53,9 @@ impl Jar {
             gate.catalog.tools().iter().map(|tool| (&tool.name, tool.path.to_string())).collect();
         Self {
             paths: json::text(&paths),
-            limits: options.limits,
-            loader: Loader::new(ports.clone(), options.limits),
+            limits,
+            memory: Ledger::default(),
+            loader: Loader::new(ports.clone(), limits),
             ports,
             gate: Rc::new(gate),
         }

@@ -17,6 +17,7 @@ pub mod program;
 pub mod run;
 pub mod sandbox;
 pub mod server;
+pub mod store;
 mod text;
 #[cfg(target_arch = "wasm32")]
 pub mod web;

@@ -1,7 +1,7 @@
 //! Every limit, once: those that users set, and the fixed ones.
 
 use crate::error::{Code, Failure};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 pub const PAGE_BYTES: u64 = 65_536;
 const KIB: u32 = 1024;
@@ -14,6 +14,9 @@ pub const TABLE_ENTRIES: u64 = 100_000;
 pub const STACK_BYTES: i64 = 400_000;
 /// A guest asks the host whether its time is up after this much fuel: a millisecond or two of work.
 pub const FUEL_SLICE: i64 = 10_000_000;
+/// The fuel that stands for a millisecond, on a compiling engine and on wasmi. `docs/limits.md` has the measurements.
+pub const COMPILED_FUEL_PER_MS: f64 = 10_000_000.0;
+pub const INTERPRETER_FUEL_PER_MS: f64 = 100_000.0;
 /// How many runs may stand inside one another through `belljar.mcp.message`.
 pub const NESTING_DEPTH: u32 = 4;
 /// The bounds on compiled modules kept for reuse, counted in admitted wasm.
@@ -32,10 +35,21 @@ pub const BATCH_MESSAGES: usize = 64;
 macro_rules! limits {
     ($($variant:ident $field:ident $name:literal = $default:expr, in $range:expr;)*) => {
         /// The `limits` option. `docs/limits.md` says what each one bounds.
-        #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-        #[serde(default, deny_unknown_fields)]
+        #[derive(Default, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct ChosenLimits {
+            $(#[serde(rename = $name)] $field: Option<u32>,)*
+        }
+
+        impl ChosenLimits {
+            pub fn or(&self, defaults: Limits) -> Limits {
+                Limits { $($field: self.$field.unwrap_or(defaults.$field),)* }
+            }
+        }
+
+        #[derive(Clone, Copy, Debug)]
         pub struct Limits {
-            $(#[serde(rename = $name)] pub $field: u32,)*
+            $(pub $field: u32,)*
         }
 
         /// Names one field of [`Limits`].
@@ -91,9 +105,25 @@ limits! {
     ConcurrentCalls concurrent_calls "concurrentCalls" = 32, in 1..=100_000;
     JsonDepth json_depth "jsonDepth" = 128, in 1..=512;
     JournalBytes journal_bytes "journalBytes" = 64 * MIB, in 0..=MOST_BYTES;
+    TotalMemoryPages total_memory_pages "totalMemoryPages" = u32::MAX, in 1..=u32::MAX;
+    QueueTimeoutMs queue_timeout_ms "queueTimeoutMs" = 10_000, in 0..=LONGEST_MS;
+    Sessions sessions "sessions" = 1_000, in 0..=u32::MAX;
+    SessionIdleMs session_idle_ms "sessionIdleMs" = 24 * 60 * 60 * 1000, in 1..=u32::MAX;
 }
 
 impl Limits {
+    /// The defaults where all requests share 128 MB. 104 MiB go to guests, and the rest to the core and payloads.
+    pub fn on_cloudflare() -> Self {
+        Self {
+            module_bytes: 2 * MIB,
+            reply_bytes: 4 * MIB,
+            request_bytes: 4 * MIB,
+            journal_bytes: 8 * MIB,
+            total_memory_pages: 1_664,
+            ..Self::default()
+        }
+    }
+
     /// The failure for `subject` having passed `limit`.
     pub fn exceeded(&self, limit: Limit, subject: &str) -> Failure {
         let (name, value) = self.entry(limit);

@@ -1,10 +1,10 @@
 //! The options that are plain JSON. The library, the config file and the command line all arrive here.
 
 use crate::catalog::ToolSpec;
-use crate::limits::Limits;
+use crate::limits::ChosenLimits;
 use crate::policy::Unmatched;
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
 #[serde(rename_all = "camelCase")]
@@ -23,14 +23,37 @@ pub struct Options {
     pub ask: Vec<String>,
     pub deny: Vec<String>,
     pub unmatched: Unmatched,
-    pub limits: Limits,
+    pub limits: ChosenLimits,
     pub isolation: Option<Isolation>,
     /// The bearer token that HTTP requests must carry.
     pub token: Option<String>,
+    pub jwt: Option<JwtOptions>,
     /// Refuse HTTP requests until a credential is configured.
     pub require_auth: bool,
     /// The names, without ports, that the Host header may carry. Left out, any may.
     pub allowed_hosts: Option<Vec<String>>,
     /// The origins, besides the server's own, whose pages may call it.
     pub allowed_origins: Vec<String>,
+}
+
+/// Signatures by public key only. With a shared secret, whoever could read the JWKS could sign.
+pub const JWT_ALGORITHMS: [&str; 10] =
+    ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"];
+
+/// The `jwt` option.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct JwtOptions {
+    pub issuer: String,
+    pub audience: String,
+    pub jwks_url: String,
+    #[serde(default = "all_algorithms")]
+    pub algorithms: Vec<String>,
+    /// A token must have every one.
+    #[serde(default)]
+    pub scopes: Vec<String>,
+}
+
+fn all_algorithms() -> Vec<String> {
+    JWT_ALGORITHMS.map(str::to_owned).into()
 }

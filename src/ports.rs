@@ -4,6 +4,8 @@ use crate::abi::Style;
 use crate::error::Failure;
 use crate::module::{Admitted, Facts, Pages};
 use crate::sandbox::{Allowance, Machine, Sandbox, Step, Stop};
+use crate::store::Transaction;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use std::rc::Rc;
 
@@ -15,6 +17,8 @@ pub struct Ports {
     pub compiler: Rc<dyn Compiler>,
     pub tools: Rc<dyn Tools>,
     pub clock: Rc<dyn Clock>,
+    pub store: Option<Rc<dyn Store>>,
+    pub jwt: Rc<dyn JwtVerifier>,
 }
 
 pub trait Engine {
@@ -31,6 +35,10 @@ pub trait Guest {
     fn facts(&self) -> &Facts;
     /// The fuel that this engine burns in a millisecond, by which time limits become fuel.
     fn fuel_per_ms(&self) -> f64;
+    /// Whether its instances take their memory from `totalMemoryPages`.
+    fn shares_memory(&self) -> bool {
+        true
+    }
     /// # Errors
     /// If the instance can't be made.
     fn instantiate(self: Rc<Self>, pages: Pages) -> Result<Box<dyn Instance>, Stop>;
@@ -83,12 +91,31 @@ pub trait Tools {
     ) -> Task<'static, Result<String, Failure>>;
 }
 
+pub trait Store {
+    /// The rows of the last statement, or the store's own words for what went wrong.
+    fn run(&self, transaction: Transaction) -> Task<'_, Result<Vec<Value>, String>>;
+}
+
+pub enum JwtError {
+    Invalid(String),
+    KeysUnavailable,
+}
+
+pub trait JwtVerifier {
+    /// The claims of a token whose signature, algorithm, issuer, audience and expiry fit the `jwt` option, as JSON.
+    fn verify(&self, token: &str, options: &str) -> Task<'_, Result<Value, JwtError>>;
+}
+
 pub trait Clock {
     /// Milliseconds since 1970.
     fn epoch_ms(&self) -> f64;
     /// Milliseconds on a clock that never goes back.
     fn steady_ms(&self) -> f64;
     fn sleep(&self, ms: f64) -> Task<'static, ()>;
+    /// `signal`, made safe to wait for when another request may be the one to end it.
+    fn relay(&self, signal: Task<'static, ()>) -> Task<'static, ()> {
+        signal
+    }
     /// Bytes from a secure generator.
     fn random(&self) -> [u8; 32];
 }

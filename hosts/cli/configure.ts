@@ -6,6 +6,7 @@ import { messageOf } from "../shared/tools.js";
 import type { Belljar, Options } from "../shared/types.js";
 import { type Flags, UsageError, wholeNumber } from "./flags.js";
 import { readJsonObject } from "./read.js";
+import { defaultStateFolder } from "./state.js";
 
 async function importTools(path: string): Promise<Options["tools"]> {
   const module = await import(pathToFileURL(resolve(path)).href).catch((error: unknown) => {
@@ -21,6 +22,7 @@ async function importTools(path: string): Promise<Options["tools"]> {
 export async function configure(flags: Flags, adjust = (_: Options): Options => ({})): Promise<Belljar> {
   const options: Options = flags.config === undefined ? {} : await readJsonObject("--config", flags.config);
   if (flags.tools !== undefined) options.tools = await importTools(flags.tools);
+  options.state = flags.state ?? options.state ?? defaultStateFolder();
   for (const rules of ["allow", "ask", "deny"] as const) {
     if (flags[rules]) options[rules] = [options[rules] ?? [], flags[rules]].flat();
   }

@@ -13,6 +13,7 @@ const FLAGS = {
   manifest: { type: "string", value: "FILE", help: '{ "name", "calls" }: all that the program may call' },
   config: { type: "string", value: "FILE", help: "the library's options, as JSON" },
   tools: { type: "string", value: "FILE.mjs", help: "a module whose default export is the tools option" },
+  state: { type: "string", value: "DIR", help: "where sessions are kept; by default, the user's data folder" },
   allow: { type: "string", multiple: true, value: "GLOB", help: "let programs call these tools; repeatable" },
   ask: { type: "string", multiple: true, value: "GLOB", help: "these tools need approval; repeatable" },
   deny: { type: "string", multiple: true, value: "GLOB", help: "refuse these tools; repeatable" },
@@ -24,7 +25,7 @@ const FLAGS = {
 type FlagName = keyof typeof FLAGS;
 export type Flags = ReturnType<typeof parseArgs<{ options: typeof FLAGS }>>["values"];
 
-const COMMON: FlagName[] = ["config", "tools", "allow", "ask", "deny", "unmatched", "timeout-ms", "help"];
+const COMMON: FlagName[] = ["config", "tools", "state", "allow", "ask", "deny", "unmatched", "timeout-ms", "help"];
 
 export interface Command {
   summary: string;

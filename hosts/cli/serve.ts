@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
+import { withAccessSettings } from "../shared/settings.js";
 import { messageOf } from "../shared/tools.js";
 import { configure } from "./configure.js";
 import { type Command, UsageError, wholeNumber } from "./flags.js";
@@ -20,8 +21,8 @@ export const serve: Command = {
     });
     const name = isIPv6(host) ? `[${host}]` : host;
     const isLoopback = address === "::1" || address.startsWith("127.");
-    const jar = await configure(flags, ({ token, requireAuth, allowedHosts }) => ({
-      token: process.env.BELLJAR_TOKEN || token,
+    const jar = await configure(flags, ({ requireAuth, allowedHosts, ...options }) => ({
+      ...withAccessSettings(options, process.env),
       requireAuth: requireAuth || !isLoopback,
       allowedHosts: isLoopback ? ["localhost", "127.0.0.1", "[::1]", name].concat(allowedHosts ?? []) : allowedHosts,
     }));

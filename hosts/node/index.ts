@@ -5,6 +5,7 @@ import type { Host } from "#core";
 import { assemble } from "../shared/belljar.js";
 import { once } from "../shared/once.js";
 import type { Belljar, Options } from "../shared/types.js";
+import { sqliteStore } from "./store.js";
 
 export type * from "../shared/types.js";
 
@@ -39,7 +40,9 @@ function spawner(core: WebAssembly.Module): Host["spawn"] {
   };
 }
 
-export async function createBelljar(options: Options = {}): Promise<Belljar> {
+export async function createBelljar({ state, ...options }: Options = {}): Promise<Belljar> {
+  if (state !== undefined && (typeof state !== "string" || state === ""))
+    throw new Error("Invalid options: state must name a folder");
   const core = await loadCore();
-  return assemble({ core, javascript, spawn: spawner(core) }, options);
+  return assemble({ core, javascript, spawn: spawner(core), store: sqliteStore(state) }, options);
 }

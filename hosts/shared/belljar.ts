@@ -1,12 +1,13 @@
 // The library's API on any host: it turns values into JSON text for the core, and back.
 import type { Host } from "#core";
 import { parseJson, stringifyJson } from "./json.js";
+import { jwtVerifier } from "./jwt.js";
 import { CoreCrash, Supervisor } from "./supervisor.js";
 import { messageOf, toolConnector } from "./tools.js";
 import type { Belljar, ErrorCode, Options, Outcome, Program } from "./types.js";
 
 /** What differs by host. */
-export interface Platform extends Omit<Host, "connectTools"> {
+export interface Platform extends Omit<Host, "connectTools" | "verifyJwt"> {
   core: WebAssembly.Module;
 }
 
@@ -60,7 +61,11 @@ function crashReply(request: string, message: string): string {
 }
 
 export function assemble({ core, ...platform }: Platform, options: Options): Belljar {
-  const supervisor = new Supervisor(core, optionsJson(options), { ...platform, connectTools: toolConnector(options) });
+  const supervisor = new Supervisor(core, optionsJson(options), {
+    ...platform,
+    connectTools: toolConnector(options),
+    verifyJwt: jwtVerifier(),
+  });
   const parsed = async <T>(text: Promise<string>) => parseJson(await text) as T;
 
   const messageText = async (text: string) => {
@@ -100,6 +105,6 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
         .use((core) => core.fetch(request))
         .catch(afterCrash((why) => Response.json(JSON.parse(crashReply("", why)), { status: 500 })));
     },
-    close: () => supervisor.close(),
+    close: () => supervisor.close().then(() => platform.store?.close()),
   };
 }

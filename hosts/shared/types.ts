@@ -29,6 +29,30 @@ export interface Limits {
   concurrentCalls: number;
   jsonDepth: number;
   journalBytes: number;
+  totalMemoryPages: number;
+  queueTimeoutMs: number;
+  sessions: number;
+  sessionIdleMs: number;
+}
+
+export interface JwtOptions {
+  issuer: string;
+  audience: string;
+  jwksUrl: string;
+  /** Left out, any algorithm that signs with a private key. */
+  algorithms?: string[];
+  /** A token must have every one. */
+  scopes?: string[];
+}
+
+/** The further options of `createBelljar` in a Cloudflare Worker. */
+export interface CloudflareBindings {
+  /** A service binding to `belljar-compiler`, for AssemblyScript. */
+  compiler?: { fetch(url: string, init: { method: string; body: string }): Promise<Response> };
+  /** A Worker Loader. Without one, AssemblyScript and prebuilt modules are interpreted. */
+  loader?: object;
+  /** A Durable Object namespace of the class `BelljarStore`, for sessions. */
+  store?: object;
 }
 
 export interface Options {
@@ -43,6 +67,10 @@ export interface Options {
   isolation?: "worker" | "inline";
   /** The bearer token that `fetch` demands. */
   token?: string;
+  /** Makes `fetch` accept JWTs that an authorization server has signed. */
+  jwt?: JwtOptions;
+  /** On Node, the folder for sessions. Left out, they live in memory. */
+  state?: string;
   /** Makes `fetch` refuse requests until a credential is configured. */
   requireAuth?: boolean;
   /** The names that `fetch` accepts in the Host header. Left out, it accepts any. */

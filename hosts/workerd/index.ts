@@ -1,13 +1,27 @@
 // The package's entry in a Cloudflare Worker.
 import { assemble } from "../shared/belljar.js";
-import type { Belljar, Options } from "../shared/types.js";
+import type { Belljar, CloudflareBindings, Options } from "../shared/types.js";
 import core from "./core.wasm";
+import { edge } from "./edge.js";
 import guest from "./javascript.wasm";
+import { durableStore } from "./store.js";
+
+export type * from "../shared/types.js";
+export { BelljarStore } from "./store.js";
 
 function spawn(): never {
   throw new Error("Cloudflare has no Workers to spawn");
 }
 
-export async function createBelljar(options: Options = {}): Promise<Belljar> {
-  return assemble({ core, javascript: async () => guest, spawn }, { isolation: "inline", ...options });
+export async function createBelljar({
+  compiler,
+  loader,
+  store,
+  ...options
+}: Options & CloudflareBindings = {}): Promise<Belljar> {
+  const javascript = async () => guest;
+  return assemble(
+    { core, javascript, spawn, edge: edge({ compiler, loader }), store: store && durableStore(store) },
+    options,
+  );
 }

@@ -1,16 +1,54 @@
 // The Worker that `wrangler.toml` deploys.
-import type { Belljar } from "../shared/types.js";
+import { type Environment, isOff, withAccessSettings } from "../shared/settings.js";
+import { messageOf } from "../shared/tools.js";
+import type { Belljar, CloudflareBindings, Options } from "../shared/types.js";
 import { createBelljar } from "./index.js";
 
-interface Env {
-  BELLJAR_TOKEN?: string;
+export { BelljarStore } from "./store.js";
+
+interface Env extends Environment {
+  COMPILER?: CloudflareBindings["compiler"];
+  LOADER?: object;
+  STORE?: object;
 }
 
-let jar: Belljar | undefined;
+/** A variable in `wrangler.toml` may be a table already. */
+function readConfig(config: unknown): Options {
+  if (config === undefined || (typeof config !== "object" && isOff(config))) return {};
+  try {
+    const options: unknown = typeof config === "string" ? JSON.parse(config) : config;
+    if (typeof options === "object" && options !== null && !Array.isArray(options)) return options;
+  } catch {
+    // The parser's own message would quote the text, which may hold secrets.
+  }
+  throw new Error("BELLJAR_CONFIG is not a JSON object");
+}
+
+async function start(env: Env): Promise<Belljar> {
+  return createBelljar({
+    ...withAccessSettings(readConfig(env.BELLJAR_CONFIG), env),
+    requireAuth: true,
+    compiler: env.COMPILER,
+    loader: isOff(env.BELLJAR_USE_LOADER) ? undefined : env.LOADER,
+    store: env.STORE,
+  });
+}
+
+/** One for the isolate, so that its requests share one memory budget. */
+let jar: Promise<Belljar> | undefined;
+
+function misconfigured(error: unknown): Response {
+  console.error(`belljar: ${messageOf(error)}`);
+  const message = "This server's settings are invalid. Its log says how: run `npx wrangler tail`.";
+  return Response.json({ jsonrpc: "2.0", id: null, error: { code: -32000, message } }, { status: 503 });
+}
 
 export default {
-  async fetch(request: Request, env: Env): Promise<Response> {
-    jar ??= await createBelljar({ token: env.BELLJAR_TOKEN, requireAuth: true });
-    return jar.fetch(request);
+  fetch(request: Request, env: Env, context: { waitUntil(work: Promise<unknown>): void }): Promise<Response> {
+    jar ??= start(env);
+    const response = jar.then((started) => started.fetch(request), misconfigured);
+    // Otherwise a run whose client has gone would be dropped where it stands, and keep its memory.
+    context.waitUntil(response);
+    return response;
   },
 };

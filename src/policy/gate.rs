@@ -58,7 +58,9 @@ impl Gate {
             [] => "Use code_search to find the tools that there are.".to_owned(),
             names => format!("Did you mean {}?", names.join(" or ")),
         };
-        Failure::new(Code::UnknownTool, format!("There is no tool named {name}. {advice}"))
+        let is_shared = alternatives.iter().filter(|full| full.ends_with(&format!(".{name}"))).count() > 1;
+        let problem = if is_shared { "There is more than one tool named" } else { "There is no tool named" };
+        Failure::new(Code::UnknownTool, format!("{problem} {name}. {advice}"))
             .of_tool(name)
             .with_alternatives(alternatives)
     }

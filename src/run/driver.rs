@@ -3,6 +3,7 @@
 use super::budget::Budget;
 use super::calls::Call;
 use super::live::LiveGuest;
+use super::memory::Ledger;
 use super::outcome::Report;
 use super::state::{Action, Run};
 use crate::error::Failure;
@@ -29,6 +30,7 @@ pub struct Driver<'a, 'call> {
     pub guest: Rc<dyn Guest>,
     pub limits: Limits,
     pub budget: &'a Budget,
+    pub memory: &'a Ledger,
     pub clock: &'a dyn Clock,
     pub dispatch: &'a Dispatch<'call>,
 }
@@ -109,11 +111,19 @@ impl Driver<'_, '_> {
         let mut outstanding = Outstanding::default();
         let mut now = self.clock.steady_ms();
         let mut turn_started_at = now;
+        let mut share = self.memory.open(now + self.budget.remaining_ms(now) + LAST_WORDS_MS);
+        let shared = |pages| if self.guest.shares_memory() { pages } else { 0 };
+        let maximum_pages = shared(guest.maximum_pages());
         loop {
+            if run.event_bytes() > 0 && !share.has_room(maximum_pages, &self.limits) {
+                share.wait_for_room(maximum_pages, &self.limits, self.clock).await?;
+                now = self.clock.steady_ms();
+            }
             if let Some(event) = run.poll_event(self.clock.epoch_ms()) {
                 is_stepping.set(true);
                 let step = guest.step(event, self.budget.allowance(fuel_per_ms, now)).await?;
                 is_stepping.set(false);
+                share.record(shared(step.pages), guest.journal_bytes());
                 self.budget.spend(step.fuel / fuel_per_ms);
                 now = self.clock.steady_ms();
                 run.handle_step(step, now);

@@ -10,11 +10,12 @@ pub struct Journal {
     entries: Vec<Entry>,
     /// The bytes that are left of `journalBytes`, or `None` once an event did not fit.
     room: Option<usize>,
+    pub bytes: usize,
 }
 
 impl Journal {
     pub fn new(journal_bytes: u32) -> Self {
-        Self { entries: Vec::new(), room: Some(journal_bytes as usize) }
+        Self { entries: Vec::new(), room: Some(journal_bytes as usize), bytes: 0 }
     }
 
     pub fn has_room_for(&self, event: &[u8]) -> bool {
@@ -24,8 +25,11 @@ impl Journal {
     pub fn record(&mut self, entry: Entry) {
         self.room = self.room.and_then(|room| room.checked_sub(entry.event.len()));
         match self.room {
-            Some(_) => self.entries.push(entry),
-            None => self.entries = Vec::new(),
+            Some(_) => {
+                self.bytes += entry.event.len();
+                self.entries.push(entry);
+            }
+            None => (self.entries, self.bytes) = (Vec::new(), 0),
         }
     }
 

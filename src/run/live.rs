@@ -26,6 +26,14 @@ impl LiveGuest {
         Ok(Self { guest, pages, limits, instance: None, journal: Journal::new(limits.journal_bytes), replay_ms: 0.0 })
     }
 
+    pub fn maximum_pages(&self) -> u32 {
+        self.pages.maximum
+    }
+
+    pub fn journal_bytes(&self) -> usize {
+        self.journal.bytes
+    }
+
     /// Ends only when the event has been handled: the caller bounds the time.
     ///
     /// # Errors

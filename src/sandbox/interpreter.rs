@@ -7,16 +7,18 @@ use crate::ports::{Engine, Guest, Instance, Task};
 use std::rc::Rc;
 use wasmi::{Config, Func, Linker, Memory, MemoryType, Module, Store, Val, ValType};
 
-const FUEL_PER_MS: f64 = 100_000.0;
-
 pub struct Interpreter;
+
+/// wasmi frees compiled code only with its engine, so each module gets its own.
+fn translate(admitted: &[u8]) -> Result<Module, wasmi::Error> {
+    let mut config = Config::default();
+    config.set_max_recursion_depth(20_000).set_max_stack_height(4 << 20);
+    Module::new(&wasmi::Engine::new(&config), admitted)
+}
 
 impl Engine for Interpreter {
     fn load(&self, module: Admitted) -> Task<'_, Result<Rc<dyn Guest>, Failure>> {
-        // wasmi frees compiled code only with its engine, so each module gets its own.
-        let mut config = Config::default();
-        config.set_max_recursion_depth(20_000).set_max_stack_height(4 << 20);
-        let loaded = Module::new(&wasmi::Engine::new(&config), &module.bytes)
+        let loaded = translate(&module.bytes)
             .map(|loaded| Rc::new(Interpreted { module: loaded, facts: module.facts }) as Rc<dyn Guest>)
             .map_err(|error| Failure::invalid_module(format!("the engine refused the module: {error}")));
         Box::pin(std::future::ready(loaded))
@@ -34,7 +36,7 @@ impl Guest for Interpreted {
     }
 
     fn fuel_per_ms(&self) -> f64 {
-        FUEL_PER_MS
+        crate::limits::INTERPRETER_FUEL_PER_MS
     }
 
     fn instantiate(self: Rc<Self>, pages: Pages) -> Result<Box<dyn Instance>, Stop> {
@@ -45,13 +47,20 @@ impl Guest for Interpreted {
     }
 }
 
-struct WasmiMachine {
+pub struct WasmiMachine {
     store: Store<()>,
     memory: Memory,
     exports: Vec<Func>,
 }
 
 impl WasmiMachine {
+    /// # Errors
+    /// If no instance of the admitted module can be made.
+    pub fn load(admitted: &[u8], pages: Pages) -> Result<Self, Stop> {
+        let machine = translate(admitted).and_then(|module| Self::new(&module, pages));
+        machine.map_err(|error| Stop::from_instantiation(&error.to_string()))
+    }
+
     fn new(module: &Module, pages: Pages) -> Result<Self, wasmi::Error> {
         let mut store = Store::new(module.engine(), ());
         let memory = Memory::new(&mut store, MemoryType::new(pages.initial, Some(pages.maximum)))?;

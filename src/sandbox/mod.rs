@@ -1,6 +1,6 @@
 //! Hands one event to one instance of an admitted module, the same way on every engine.
 
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(any(feature = "interpreter", not(target_arch = "wasm32")))]
 pub mod interpreter;
 mod stop;
 

@@ -75,10 +75,12 @@ impl Server {
         let as_caller =
             Caller { rights, outer: Some(Rc::new(OuterRun { budget: budget.clone(), depth, turn: Mutex::new(()) })) };
         let dispatch = |call| self.dispatch(call, &as_caller);
-        Ok(Driver { guest, limits, budget: &budget, clock, dispatch: &dispatch }.drive(run, cancellation).await)
+        Ok(Driver { guest, limits, budget: &budget, memory: &self.jar.memory, clock, dispatch: &dispatch }
+            .drive(run, cancellation)
+            .await)
     }
 
-    fn dispatch<'a>(&'a self, call: Call, caller: &'a Caller) -> Task<'a, Result<String, Failure>> {
+    pub(super) fn dispatch<'a>(&'a self, call: Call, caller: &'a Caller) -> Task<'a, Result<String, Failure>> {
         let tools = &self.jar.ports.tools;
         match call.route.target {
             Target::Catalog => tools.call(&call.route.name, &call.arguments, None),

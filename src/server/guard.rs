@@ -1,16 +1,11 @@
-//! Who may reach the HTTP routes: the Host and Origin checks, CORS, and the bearer token.
+//! Which sites may reach the HTTP routes: the Host and Origin checks, and CORS.
 
 use crate::options::Options;
-use crate::text::sha256;
 use crate::wire::http::{Location, Request, Response};
-use subtle::ConstantTimeEq;
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 pub struct Guard {
-    /// Hashes are compared, so that neither the token's length nor its prefix shows in the time taken.
-    token_hash: Option<String>,
-    require_auth: bool,
     hosts: Option<Vec<String>>,
     origins: Vec<String>,
 }
@@ -20,9 +15,12 @@ fn split_port(host: &str) -> (&str, &str) {
     host.split_at(host.rfind(':').filter(|at| !host[*at..].contains(']')).unwrap_or(host.len()))
 }
 
+pub fn is_loopback(host: &str) -> bool {
+    LOOPBACK.contains(&split_port(host).0) && !host.contains('@')
+}
+
 impl Guard {
     pub fn new(options: &Options, problems: &mut Vec<String>) -> Self {
-        let token = options.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
         for (index, origin) in options.allowed_origins.iter().enumerate() {
             if !origin.contains("://") || Location::of(origin).path.len() > 1 {
                 problems.push(format!("allowedOrigins[{index}]: {origin:?} is not like https://app.example"));
@@ -32,8 +30,6 @@ impl Guard {
             problems.push(format!("allowedHosts: {host:?} must be a name alone, with no scheme or port"));
         }
         Self {
-            token_hash: token.map(|token| sha256(token.as_bytes())),
-            require_auth: options.require_auth,
             hosts: options.allowed_hosts.clone(),
             origins: options.allowed_origins.iter().map(|origin| Location::of(origin).origin.to_owned()).collect(),
         }
@@ -60,22 +56,6 @@ impl Guard {
             return Ok(());
         }
         Err(Response::error(403, format!("The origin {origin} is not in allowedOrigins")))
-    }
-
-    /// # Errors
-    /// A 401, or a 503 while a credential is required and none is configured.
-    pub fn check_credential(&self, request: &dyn Request) -> Result<(), Response> {
-        let Some(expected) = &self.token_hash else {
-            let advice = "This server is reachable from other machines and has no credential. Set BELLJAR_TOKEN.";
-            return if self.require_auth { Err(Response::error(503, advice)) } else { Ok(()) };
-        };
-        let header = request.header("authorization").unwrap_or_default();
-        let bearer = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        if bearer.is_some_and(|(_, token)| sha256(token.trim().as_bytes()).as_bytes().ct_eq(expected.as_bytes()).into())
-        {
-            return Ok(());
-        }
-        Err(Response::error(401, "Send the header Authorization: Bearer TOKEN").with("www-authenticate", "Bearer"))
     }
 
     /// Lets a listed origin's page read the response.

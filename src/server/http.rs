@@ -1,5 +1,6 @@
 //! The HTTP routes.
 
+use super::auth::METADATA_PATH;
 use super::{Caller, Server, Transport};
 use crate::limits::Limit;
 use crate::text::hex;
@@ -7,9 +8,14 @@ use crate::wire::http::{BodyError, Location, Request, Response, read_body};
 use crate::wire::mcp::Mirror;
 use futures_util::FutureExt;
 
+const RETRY_AFTER_SECONDS: &str = "5";
+
 impl Server {
     pub async fn fetch(&self, request: &dyn Request) -> Response {
-        let response = self.route(request).await.unwrap_or_else(|refusal| refusal);
+        let mut response = self.route(request).await.unwrap_or_else(|refusal| refusal);
+        if response.status == 503 {
+            response = response.with("retry-after", RETRY_AFTER_SECONDS);
+        }
         self.guard.share(request, response)
     }
 
@@ -21,16 +27,21 @@ impl Server {
         match (method.as_str(), path) {
             ("OPTIONS", _) => return Ok(Response::empty(204)),
             ("GET" | "HEAD", "/health") => return Ok(Response::json(200, r#"{"status":"ok"}"#.to_owned())),
-            _ => self.guard.check_credential(request)?,
+            ("GET", _) if matches!(path.strip_prefix(METADATA_PATH), Some("" | "/mcp")) => {
+                return Ok(self.auth.metadata(location.origin));
+            }
+            _ => {}
         }
-        match (method.as_str(), path) {
-            ("POST", "/mcp") => self.post_mcp(request).await,
-            (_, "/mcp") => Err(Response::error(405, "Send MCP messages with POST").with("allow", "POST")),
+        let owner = self.auth.owner(request, location.origin, &*self.jar.ports.jwt).await?;
+        match (method.as_str(), &path.split('/').skip(1).collect::<Vec<_>>()[..]) {
+            ("POST", ["mcp"]) => self.post_mcp(request, &owner).await,
+            (_, ["mcp"]) => Err(Response::error(405, "Send MCP messages with POST").with("allow", "POST")),
+            (_, ["session", rest @ ..]) => self.session_route(request, rest, &owner).await,
             _ => Err(Response::error(404, "No such route. MCP is at /mcp.")),
         }
     }
 
-    async fn read_text(&self, request: &dyn Request) -> Result<String, Response> {
+    pub(super) async fn read_text(&self, request: &dyn Request) -> Result<String, Response> {
         let limits = &self.jar.limits;
         let body = read_body(request, limits.request_bytes as usize).await.map_err(|error| match error {
             BodyError::TooLarge => Response::error(413, &limits.exceeded(Limit::RequestBytes, "The body").message),
@@ -39,9 +50,9 @@ impl Server {
         String::from_utf8(body).map_err(|_| Response::error(400, "The body is not JSON: it is not UTF-8"))
     }
 
-    async fn post_mcp(&self, request: &dyn Request) -> Result<Response, Response> {
+    async fn post_mcp(&self, request: &dyn Request, owner: &str) -> Result<Response, Response> {
         let transport = Transport {
-            connection: request.header("mcp-session-id").map(|id| format!("http {id}")),
+            connection: request.header("mcp-session-id").map(|id| format!("http {owner} {id}")),
             mirror: Some(Mirror {
                 version: request.header("mcp-protocol-version"),
                 method: request.header("mcp-method"),

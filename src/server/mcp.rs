@@ -99,7 +99,7 @@ impl Server {
 
     async fn request(&self, id: &RawValue, method: &str, params: &Params, caller: &Caller, via: &Transport) -> Reply {
         let era = params.era(method, via.mirror.as_ref());
-        let is_cancelled = Cell::new(false);
+        let (is_cancelled, mut is_busy) = (Cell::new(false), false);
         let mut outcome = match (method, era) {
             ("initialize", Era::Legacy) => Ok(initialize(params)),
             ("ping", Era::Legacy) => Ok(json!({})),
@@ -107,7 +107,8 @@ impl Server {
             ("tools/list", _) if params.cursor.is_some() => Err(Error::invalid_params("Unknown cursor")),
             ("tools/list", _) => Ok(json!({ "tools": self.list_tools(caller) })),
             ("tools/call", _) => {
-                let withdrawal = self.in_flight.watch(via.connection.as_deref(), id);
+                let withdrawal =
+                    self.jar.ports.clock.relay(Box::pin(self.in_flight.watch(via.connection.as_deref(), id)));
                 let cancellation = async {
                     match via.disconnection.clone().filter(|_| era == Era::Modern) {
                         Some(disconnection) => _ = unless(disconnection, withdrawal).await,
@@ -115,7 +116,9 @@ impl Server {
                     }
                     is_cancelled.set(true);
                 };
-                self.call_tool(params, caller, cancellation.boxed_local()).await
+                let result = self.call_tool(params, caller, cancellation.boxed_local()).await;
+                is_busy = result.as_ref().is_ok_and(|result| result.is_busy);
+                result.map(|result| result.value)
             }
             _ => Err(Error::new(Error::METHOD_NOT_FOUND, format!("Method not found: {method}"))),
         };
@@ -127,6 +130,7 @@ impl Server {
             (Err(error), Era::Modern) if error.code == Error::METHOD_NOT_FOUND => 404,
             _ => 200,
         };
+        let status = if is_busy { 503 } else { status };
         let is_handshake = method == "initialize" && outcome.is_ok();
         Reply { is_handshake, is_cancelled: is_cancelled.get(), ..Reply::new(id, status, &outcome) }
     }

@@ -1,14 +1,17 @@
 //! belljar as a server: its own MCP tools, the protocol around them, and the HTTP routes.
 
+mod auth;
 mod description;
 mod execute;
 mod guard;
 mod http;
 mod in_flight;
 mod mcp;
+mod sessions;
 mod tools;
 
 use crate::jar::Jar;
+use crate::limits::Limits;
 use crate::options::Options;
 use crate::ports::Ports;
 pub use execute::Caller;
@@ -21,6 +24,7 @@ pub use tools::Search;
 pub struct Server {
     pub jar: Jar,
     guard: guard::Guard,
+    auth: auth::Auth,
     in_flight: in_flight::InFlight,
     closing: Shared<oneshot::Receiver<()>>,
     /// Dropped to close.
@@ -30,10 +34,11 @@ pub struct Server {
 impl Server {
     /// # Errors
     /// Everything that is wrong with the options, a line each.
-    pub fn new(mut options: Options, ports: Ports) -> Result<Self, String> {
+    pub fn new(mut options: Options, defaults: Limits, ports: Ports) -> Result<Self, String> {
         let mut problems = Vec::new();
-        let jar = Jar::new(&mut options, ports, &mut problems);
+        let jar = Jar::new(&mut options, defaults, ports, &mut problems);
         let guard = guard::Guard::new(&options, &mut problems);
+        let auth = auth::Auth::new(&options, &mut problems);
         if !problems.is_empty() {
             return Err(problems.join("\n"));
         }
@@ -41,6 +46,7 @@ impl Server {
         Ok(Self {
             jar,
             guard,
+            auth,
             in_flight: in_flight::InFlight::default(),
             closing: closing.shared(),
             open: Cell::new(Some(open)),

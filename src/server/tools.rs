@@ -29,8 +29,21 @@ impl Search {
     }
 }
 
-fn text_result(text: &str, is_error: bool) -> Value {
-    json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
+pub struct ToolResult {
+    /// MCP's `CallToolResult`.
+    pub value: Value,
+    /// Whether the server had no room for it, which HTTP says with a 503.
+    pub is_busy: bool,
+}
+
+impl ToolResult {
+    pub fn text(text: &str, is_error: bool) -> Self {
+        Self { value: json!({ "content": [{ "type": "text", "text": text }], "isError": is_error }), is_busy: false }
+    }
+}
+
+pub fn is_own_tool(name: &str) -> bool {
+    [EXECUTE, SEARCH].contains(&name)
 }
 
 impl Server {
@@ -65,12 +78,22 @@ impl Server {
         params: &Params,
         caller: &Caller,
         cancellation: Task<'_, ()>,
-    ) -> Result<Value, Error> {
+    ) -> Result<ToolResult, Error> {
         let name = params.name.as_deref().ok_or_else(|| Error::invalid_params("tools/call needs params.name"))?;
-        if ![EXECUTE, SEARCH].contains(&name) {
+        if !is_own_tool(name) {
             return Err(Error::invalid_params(format!("Unknown tool: {name}. There are {EXECUTE} and {SEARCH}.")));
         }
         let arguments = params.arguments.as_ref().map_or("{}", |arguments| arguments.get());
+        Ok(self.call_own_tool(name, arguments, caller, cancellation).await)
+    }
+
+    pub(super) async fn call_own_tool(
+        &self,
+        name: &str,
+        arguments: &str,
+        caller: &Caller,
+        cancellation: Task<'_, ()>,
+    ) -> ToolResult {
         let result = async {
             self.jar.gate.policy.decide_own(name).permit().map_err(|reason| Failure::denied(name, reason))?;
             if name == SEARCH {
@@ -78,24 +101,25 @@ impl Server {
             }
             Ok(self.run_result(self.execute(&Program::read(arguments)?, caller, cancellation).await))
         };
-        Ok(result.await.unwrap_or_else(|failure| self.run_result(failure.into())))
+        result.await.unwrap_or_else(|failure| self.run_result(failure.into()))
     }
 
-    fn run_result(&self, mut report: Report) -> Value {
+    pub(super) fn run_result(&self, mut report: Report) -> ToolResult {
         report.prune_result(self.jar.limits.result_chars);
-        let mut result = text_result(&json::text(&report), report.is_error());
-        result["_meta"]["belljar/run"] = report.meta();
+        let mut result = ToolResult::text(&json::text(&report), report.is_error());
+        result.is_busy = report.outcome.ending.as_ref().is_err_and(|failure| failure.is_busy);
+        result.value["_meta"]["belljar/run"] = report.meta();
         result
     }
 
-    fn search_tool(&self, arguments: &str, caller: &Caller) -> Result<Value, Failure> {
+    fn search_tool(&self, arguments: &str, caller: &Caller) -> Result<ToolResult, Failure> {
         let search: Search = json::read(arguments).map_err(Failure::invalid_arguments)?;
         if self.jar.gate.catalog.tools().iter().all(|tool| self.jar.refusal(tool, &caller.rights).is_some()) {
             let message = "No tool can be called here. Ask the user to add tools, or to allow them with --allow.";
             return Err(Failure::new(Code::NoEligibleTools, message));
         }
         let tools = self.jar.search(search.query.as_deref().unwrap_or_default(), search.limit, &caller.rights);
-        Ok(text_result(
+        Ok(ToolResult::text(
             &json::prune(&json::text(&json!({ "tools": tools })), self.jar.limits.result_chars as usize),
             false,
         ))

@@ -2,6 +2,7 @@
 
 use super::clock::{WebClock, aborted};
 use super::compiler::WorkerCompiler;
+use super::edge::EdgeEngine;
 use super::engine::WebEngine;
 use super::fetch::{WebRequest, respond};
 use super::host::Host;
@@ -9,10 +10,10 @@ use super::pool::Pool;
 use super::remote::SANDBOXES;
 use super::tools::WebTools;
 use crate::error::Failure;
-use crate::limits::LONGEST_MS;
+use crate::limits::{LONGEST_MS, Limits};
 use crate::options::{Isolation, Options};
 use crate::policy::Rights;
-use crate::ports::{Ports, unless};
+use crate::ports::{Compiler, Engine, Ports, Store, unless};
 use crate::program::Program;
 use crate::run::Report;
 use crate::server::{Caller, Search, Server, Transport};
@@ -35,14 +36,29 @@ impl Core {
     pub fn new(options: &str, host: Host) -> Result<Core, JsError> {
         let invalid = |problems: String| JsError::new(&format!("Invalid options: {problems}"));
         let options: Options = json::read(options).map_err(invalid)?;
-        let pool = (options.isolation != Some(Isolation::Inline)).then(|| Pool::new(host.clone(), SANDBOXES));
+        let edge = host.edge();
+        if edge.is_some() && options.isolation == Some(Isolation::Worker) {
+            return Err(invalid("isolation: Cloudflare has no Worker to terminate, so it is always inline".to_owned()));
+        }
+        let defaults = if edge.is_some() { Limits::on_cloudflare() } else { Limits::default() };
+        let (engine, compiler): (Rc<dyn Engine>, Rc<dyn Compiler>) = match edge {
+            Some(edge) => {
+                (Rc::new(EdgeEngine { edge: edge.clone(), inline: WebEngine::new(host.clone(), None) }), Rc::new(edge))
+            }
+            None => {
+                let pool = (options.isolation != Some(Isolation::Inline)).then(|| Pool::new(host.clone(), SANDBOXES));
+                (Rc::new(WebEngine::new(host.clone(), pool)), Rc::new(WorkerCompiler::new(host.clone())))
+            }
+        };
         let ports = Ports {
-            engine: Rc::new(WebEngine::new(host.clone(), pool)),
-            compiler: Rc::new(WorkerCompiler::new(host.clone())),
+            engine,
+            compiler,
             tools: Rc::new(WebTools::new(&host)),
             clock: Rc::new(WebClock),
+            store: host.store().map(|store| Rc::new(store) as Rc<dyn Store>),
+            jwt: Rc::new(host),
         };
-        Ok(Self(Rc::new(Server::new(options, ports).map_err(invalid)?)))
+        Ok(Self(Rc::new(Server::new(options, defaults, ports).map_err(invalid)?)))
     }
 
     /// The outcome. `manifest` is the operator's.

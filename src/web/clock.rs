@@ -2,8 +2,10 @@
 
 use crate::ports::{Clock, Task};
 use futures_channel::oneshot;
+use futures_util::future::{FutureExt, abortable};
 use js_sys::Function;
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::{JsFuture, future_to_promise};
 use web_sys::AbortSignal;
 
 #[wasm_bindgen]
@@ -71,6 +73,14 @@ impl Clock for WebClock {
 
     fn sleep(&self, ms: f64) -> Task<'static, ()> {
         Box::pin(sleep(ms))
+    }
+
+    /// Cloudflare runs what follows a promise on behalf of the request that made the promise.
+    fn relay(&self, signal: Task<'static, ()>) -> Task<'static, ()> {
+        let (signal, handle) = abortable(signal);
+        let promise = future_to_promise(signal.map(|_| Ok(JsValue::UNDEFINED)));
+        let stop = Finally(move || handle.abort());
+        Box::pin(JsFuture::from(promise).map(move |_| drop(stop)))
     }
 
     fn random(&self) -> [u8; 32] {

@@ -6,7 +6,7 @@ use crate::ports::{CompileError, Compiler, Task};
 use js_sys::{Array, Uint8Array};
 use std::cell::Cell;
 use std::rc::Rc;
-use wasm_bindgen::JsCast;
+use wasm_bindgen::{JsCast, JsValue};
 
 /// Each holds a compiler of about 60 MB, and takes a second or two to start.
 const COMPILERS: Sizing = Sizing { kind: "compiler", usual: 1, most: 4, stuck_ms: 1_500.0 };
@@ -26,7 +26,6 @@ impl WorkerCompiler {
 }
 
 impl Compiler for WorkerCompiler {
-    /// The Worker is sent the source. It answers with the module's bytes, the compiler's log, or `null` for a crash.
     fn compile<'a>(&'a self, source: &'a str, timeout_ms: u32) -> Task<'a, Result<Vec<u8>, CompileError>> {
         Box::pin(async move {
             let lease = self.pool.lease().await.map_err(CompileError::Unavailable)?;
@@ -40,8 +39,13 @@ impl Compiler for WorkerCompiler {
                 lease.worker.terminate();
                 self.compiled_bytes.set(0);
             }
-            let module = answer.dyn_ref::<Uint8Array>().map(Uint8Array::to_vec);
-            module.ok_or_else(|| answer.as_string().map_or(CompileError::Crashed, CompileError::Refused))
+            read_answer(&answer)
         })
     }
+}
+
+/// A compiler answers with the module's bytes, its log, or `null` for a crash.
+pub fn read_answer(answer: &JsValue) -> Result<Vec<u8>, CompileError> {
+    let module = answer.dyn_ref::<Uint8Array>().map(Uint8Array::to_vec);
+    module.ok_or_else(|| answer.as_string().map_or(CompileError::Crashed, CompileError::Refused))
 }

@@ -7,6 +7,7 @@ use super::pool::Pool;
 use super::recycle::Factory;
 use super::remote::RemoteInstance;
 use crate::error::Failure;
+use crate::limits::COMPILED_FUEL_PER_MS;
 use crate::module::{Admitted, Facts, Pages};
 use crate::ports::{Engine, Guest, Instance, Task};
 use crate::sandbox::{Sandbox, Stop};
@@ -15,9 +16,6 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::JsFuture;
-
-/// Measured with `npm run bench -- fuel`; `docs/limits.md` has the figures.
-const FUEL_PER_MS: f64 = 10_000_000.0;
 
 pub struct WebEngine {
     /// Without one, guests run inline.
@@ -78,7 +76,7 @@ impl Guest for WebGuest {
     }
 
     fn fuel_per_ms(&self) -> f64 {
-        FUEL_PER_MS
+        COMPILED_FUEL_PER_MS
     }
 
     fn instantiate(self: Rc<Self>, pages: Pages) -> Result<Box<dyn Instance>, Stop> {

@@ -1,6 +1,6 @@
 //! What the TypeScript side provides.
 
-use js_sys::{Array, Function, Promise};
+use js_sys::{Array, Function, Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen(typescript_custom_section)]
@@ -20,7 +20,28 @@ export interface ToolBridge {
   abort(id: number): void;
   abortAll(): void;
 }
+export interface EdgeInstance {
+  /** Gives what `Stepper.step` gives. */
+  step(event: Uint8Array, fuel: number): Promise<unknown>;
+  dispose(): void;
+}
+export interface Edge {
+  hasLoader: boolean;
+  instantiate(admitted: Uint8Array, hash: string, initialPages: number, maximumPages: number): EdgeInstance;
+  /** The module, the compiler's log, or `null` for a crash. */
+  compile(source: string): Promise<Uint8Array | string | null>;
+}
+export interface HostStore {
+  /** From a transaction to its last statement's rows, both as JSON. */
+  transact(transaction: string, migrations: string[]): Promise<string>;
+  close(): void;
+}
 export interface Host {
+  /** Set on Cloudflare. */
+  edge?: Edge;
+  store?: HostStore;
+  /** As JSON: the claims, or a string that says why the token is invalid. Rejects if the keys can't be had. */
+  verifyJwt(token: string, options: string): Promise<string>;
   /** The Worker's first message says that it is ready. After that it answers each message with one. */
   spawn(kind: WorkerKind, onMessage: (message: unknown) => void, onExit: (cause: string) => void): WorkerHandle;
   /** The bundled JavaScript guest. */
@@ -40,6 +61,38 @@ extern "C" {
     pub fn javascript(this: &Host) -> Promise;
     #[wasm_bindgen(method, js_name = connectTools)]
     pub fn connect_tools(this: &Host, settle: &Function) -> ToolBridge;
+
+    #[wasm_bindgen(method, getter)]
+    pub fn edge(this: &Host) -> Option<Edge>;
+    #[wasm_bindgen(method, getter)]
+    pub fn store(this: &Host) -> Option<HostStore>;
+    #[wasm_bindgen(method, js_name = verifyJwt)]
+    pub fn verify_jwt(this: &Host, token: &str, options: &str) -> Promise;
+
+    #[derive(Clone)]
+    pub type Edge;
+    #[wasm_bindgen(method, getter, js_name = hasLoader)]
+    pub fn has_loader(this: &Edge) -> bool;
+    #[wasm_bindgen(method, catch)]
+    pub fn instantiate(
+        this: &Edge,
+        admitted: &Uint8Array,
+        hash: &str,
+        initial: u32,
+        maximum: u32,
+    ) -> Result<EdgeInstance, JsValue>;
+    #[wasm_bindgen(method, js_name = compile)]
+    pub fn call_compiler(this: &Edge, source: &str) -> Promise;
+
+    pub type EdgeInstance;
+    #[wasm_bindgen(method)]
+    pub fn step(this: &EdgeInstance, event: Uint8Array, fuel: f64) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn dispose(this: &EdgeInstance);
+
+    pub type HostStore;
+    #[wasm_bindgen(method)]
+    pub fn transact(this: &HostStore, transaction: &str, migrations: Vec<String>) -> Promise;
 
     pub type WorkerHandle;
     #[wasm_bindgen(method, catch)]

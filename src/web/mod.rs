@@ -1,9 +1,14 @@
 //! The only folder that knows JavaScript: the exported API, and the ports on web APIs.
+// interpreter.wasm exports none of the core's API, and so leaves out all that only that uses.
+#![cfg_attr(not(feature = "core"), allow(dead_code))]
 
+mod answer;
+#[cfg(feature = "core")]
 mod api;
 mod bundled;
 mod clock;
 mod compiler;
+mod edge;
 mod engine;
 mod fetch;
 mod host;
@@ -11,12 +16,16 @@ mod machine;
 mod pool;
 mod recycle;
 mod remote;
+#[cfg(feature = "core")]
+mod sandbox_worker;
+mod services;
+#[cfg(feature = "interpreter")]
+mod stepper;
 mod tools;
 mod worker;
 
+#[cfg(feature = "core")]
 pub use api::Core;
-pub use host::Host;
-pub use remote::SandboxWorker;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen(start)]

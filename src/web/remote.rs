@@ -1,17 +1,16 @@
-//! An instance that lives in a pooled Worker: both ends of the conversation.
+//! An instance that lives in a pooled Worker.
 
-use super::machine::within;
+use super::answer::Answer;
 use super::pool::{Lease, Pool, Silence, Sizing};
-use super::recycle::{Factory, Recycled};
+use super::recycle::Factory;
 use super::worker::Worker;
 use crate::module::Pages;
 use crate::ports::{Instance, Replay, Task};
-use crate::sandbox::{Allowance, Sandbox, Step, Stop};
+use crate::sandbox::{Allowance, Step, Stop};
 use js_sys::{Array, Uint8Array};
 use serde::{Deserialize, Serialize};
-use serde_wasm_bindgen::{from_value, preserve, to_value};
+use serde_wasm_bindgen::{preserve, to_value};
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 
@@ -22,7 +21,7 @@ pub const SANDBOXES: Sizing = Sizing { kind: "sandbox", usual: 2, most: 32, stuc
 const GRACE_MS: f64 = 1_000.0;
 
 #[derive(Deserialize, Serialize)]
-enum Order {
+pub enum Order {
     Step {
         id: u32,
         /// The `WebAssembly.Module`, with the first event, unless the Worker has it already.
@@ -36,13 +35,6 @@ enum Order {
     },
     /// Not answered.
     Forget { id: u32 },
-}
-
-#[derive(Deserialize, Serialize)]
-struct Answer {
-    step: Step,
-    #[serde(with = "preserve")]
-    outbox: Uint8Array,
 }
 
 pub struct RemoteInstance {
@@ -73,9 +65,8 @@ impl RemoteInstance {
         let event = Uint8Array::from(event);
         let transfer = Array::of1(&event.buffer());
         let order = to_value(&Order::Step { id: self.id, module, is_bundled, pages: self.pages, event, allowance });
-        match lease.exchange(&order.unwrap_or_default(), &transfer, allowance.ms + GRACE_MS).await.map(from_value) {
-            Ok(Ok(Answer { step, outbox })) => Step { outbox: outbox.to_vec(), ..step },
-            Ok(Err(error)) => Stop::Unavailable(error.to_string()).into(),
+        match lease.exchange(&order.unwrap_or_default(), &transfer, allowance.ms + GRACE_MS).await {
+            Ok(answer) => Answer::read(answer),
             Err(Silence::TimedOut) => Stop::Clock.into(),
             Err(Silence::Died(cause)) => Stop::Unavailable(cause).into(),
         }
@@ -121,50 +112,5 @@ impl Drop for RemoteInstance {
             home.post(&to_value(&Order::Forget { id: self.id }).unwrap_or_default(), &Array::new());
         }
         self.pool.shrink();
-    }
-}
-
-/// The Worker's end.
-#[wasm_bindgen]
-#[derive(Default)]
-pub struct SandboxWorker {
-    sandboxes: HashMap<u32, Sandbox<Recycled>>,
-    bundled: Option<Rc<Factory>>,
-}
-
-#[wasm_bindgen]
-impl SandboxWorker {
-    #[wasm_bindgen(constructor)]
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The answer to post, or `undefined` for none.
-    ///
-    /// # Errors
-    /// For a message that the pool did not send.
-    pub fn handle(&mut self, order: JsValue) -> Result<JsValue, JsValue> {
-        let (id, module, is_bundled, pages, event, allowance) = match from_value(order)? {
-            Order::Step { id, module, is_bundled, pages, event, allowance } => {
-                (id, module, is_bundled, pages, event, allowance)
-            }
-            Order::Forget { id } => {
-                self.sandboxes.remove(&id);
-                return Ok(JsValue::UNDEFINED);
-            }
-        };
-        let known = self.sandboxes.remove(&id);
-        let factory = || Factory::new(module.unchecked_into(), is_bundled);
-        let make =
-            || if is_bundled { self.bundled.get_or_insert_with(factory).make(pages) } else { factory().make(pages) };
-        let step = match known.map_or_else(|| make().map(Sandbox::new), Ok) {
-            Ok(mut sandbox) => {
-                let step = within(allowance.ms, || sandbox.step(&event.to_vec(), allowance.fuel));
-                self.sandboxes.insert(id, sandbox);
-                step
-            }
-            Err(stop) => stop.into(),
-        };
-        Ok(to_value(&Answer { outbox: step.outbox[..].into(), step })?)
     }
 }

@@ -37,7 +37,7 @@ fn rules_and_annotations_decide() {
         (json!({ "call": true }), "other", "it is not in the catalog, and no allow rule matches it"),
         (json!({ "call": true, "allow": ["oth?r"] }), "other", "other"),
         (json!({ "allow": ["*"] }), "shop.refnud", "There is no tool named shop.refnud. Did you mean shop.refund?"),
-        (json!({}), "list", "There is no tool named list. Did you mean shop.list or files.list?"),
+        (json!({}), "list", "There is more than one tool named list. Did you mean shop.list or files.list?"),
         (
             json!({ "call": true, "allow": ["*"] }),
             "belljar.mcp.message",

@@ -3,7 +3,8 @@
 use crate::guests::{assemble, guest, program};
 use belljar::abi::Style;
 use belljar::error::{Code, Failure};
-use belljar::ports::{Clock, CompileError, Compiler, Engine, Ports, Task, Tools};
+use belljar::limits::Limits;
+use belljar::ports::{Clock, CompileError, Compiler, Engine, JwtError, JwtVerifier, Ports, Task, Tools};
 use belljar::program::Program;
 use belljar::sandbox::interpreter::Interpreter;
 use belljar::server::{Caller, Server};
@@ -79,6 +80,12 @@ impl Compiler for Simulation {
     }
 }
 
+impl JwtVerifier for Simulation {
+    fn verify(&self, _: &str, _: &str) -> Task<'_, Result<Value, JwtError>> {
+        Box::pin(async { Err(JwtError::KeysUnavailable) })
+    }
+}
+
 struct Woken(AtomicBool);
 
 impl ArcWake for Woken {
@@ -104,9 +111,18 @@ impl World {
             options["allow"] = json!(["write"]);
         }
         let simulation = Rc::new(Simulation::default());
-        let ports =
-            Ports { engine, compiler: simulation.clone(), tools: simulation.clone(), clock: simulation.clone() };
-        Ok(Self { server: Server::new(belljar::json::read(&options.to_string())?, ports)?, simulation })
+        let ports = Ports {
+            engine,
+            compiler: simulation.clone(),
+            tools: simulation.clone(),
+            clock: simulation.clone(),
+            store: None,
+            jwt: simulation.clone(),
+        };
+        Ok(Self {
+            server: Server::new(belljar::json::read(&options.to_string())?, Limits::default(), ports)?,
+            simulation,
+        })
     }
 
     pub fn block_on<T>(&self, task: impl Future<Output = T>) -> T {

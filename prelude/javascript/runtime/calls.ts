@@ -1,6 +1,6 @@
 // Tool calls, as promises.
 import { failedCalls } from "./failure.js";
-import { currentRound, decideRace, isLoser, resume, type Work } from "./losers.js";
+import { currentRound, isLoser, resume, type Work } from "./losers.js";
 import { natives } from "./natives.js";
 import { serialise } from "./serialise.js";
 
@@ -57,8 +57,6 @@ export function settle(id: number, isOk: boolean, value: unknown): void {
     call.resolve(value);
     return;
   }
-  // A failure decides a `Promise.all` as a result decides a race.
-  decideRace();
   const { message, ...details } = value as { message: string };
   const error = Object.assign(new Error(message), details);
   error.stack = call.stack;

@@ -16,7 +16,7 @@ export const currentRound = (): number => (isResumingLoser ? -1 : round);
 
 export const isLoser = (work: Work): boolean => work.round < round;
 
-export function decideRace(): void {
+function decideRace(): void {
   round += 1;
 }
 
@@ -25,11 +25,17 @@ export function resume(work: Work): void {
   isResumingLoser = isLoser(work);
 }
 
-for (const name of ["race", "any"] as const) {
+function decideByFailure(error: unknown): never {
+  decideRace();
+  throw error;
+}
+
+for (const name of ["race", "any", "all"] as const) {
   const original = Promise[name] as (values: Iterable<unknown>) => Promise<unknown>;
   Object.defineProperty(Promise, name, {
     value(this: unknown, values: Iterable<unknown>) {
-      return original.call(this, values).finally(decideRace);
+      const combined = original.call(this, values);
+      return name === "all" ? combined.catch(decideByFailure) : combined.finally(decideRace);
     },
   });
 }

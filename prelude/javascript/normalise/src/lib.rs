@@ -56,6 +56,6 @@ impl Script {
 /// If the text does not parse, or uses syntax that cannot run here, such as `import`.
 pub fn normalise(source: &str) -> Result<Script, SyntaxError> {
     let source = Lines::new(text::comment_out_hashbang(source));
-    let (code, map) = parse::edits_for(&source)?.apply("(async function(){", source.text(), "\n})");
+    let (code, map) = parse::edits_for(&source)?.apply("(async function(){\n", source.text(), "\n})");
     Ok(Script { code, map, source })
 }

@@ -1,0 +1,36 @@
+// The store on Node: one SQLite file, opened on first need.
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { HostStore } from "#core";
+import { once } from "../shared/once.js";
+import { type Database, migrate, transact } from "../shared/sql.js";
+
+/** How long to wait for another process that shares the folder. */
+const BUSY_TIMEOUT_MS = 5_000;
+
+/** Without a folder, the data lives in memory. */
+export function sqliteStore(folder: string | undefined): HostStore {
+  let known: string[] = [];
+  let close = () => {};
+  const open = once(async (): Promise<Database> => {
+    const { default: Sqlite } = await import("libsql");
+    if (folder !== undefined) await mkdir(folder, { recursive: true, mode: 0o700 });
+    const sqlite = new Sqlite(folder === undefined ? ":memory:" : join(folder, "belljar.sqlite"));
+    close = () => sqlite.close();
+    sqlite.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA journal_mode = WAL`);
+    const database: Database = {
+      script: (sql) => sqlite.exec(sql),
+      rows: (sql, values) => sqlite.prepare(sql).all(values),
+      atomically: (work) => sqlite.transaction(work).immediate(),
+    };
+    migrate(database, known);
+    return database;
+  });
+  return {
+    async transact(transaction, migrations) {
+      known = migrations;
+      return JSON.stringify(transact(await open(), JSON.parse(transaction)));
+    },
+    close: () => close(),
+  };
+}

@@ -1,5 +1,0 @@
-// On Cloudflare, importing a wasm file gives its compiled module.
-declare module "*.wasm" {
-  const module: WebAssembly.Module;
-  export default module;
-}

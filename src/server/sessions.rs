@@ -1,0 +1,98 @@
+//! The `/session` routes, and the direct call of one tool.
+
+use super::tools::{ToolResult, is_own_tool};
+use super::{Caller, Server};
+use crate::abi::Style;
+use crate::error::Failure;
+use crate::json;
+use crate::limits::Limit;
+use crate::ports::{Task, unless};
+use crate::run::{Budget, Call};
+use crate::store::sessions::Sessions;
+use crate::wire::http::{Request, Response};
+use serde::Deserialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+
+#[derive(Deserialize)]
+struct DirectCall {
+    name: String,
+    arguments: Option<Box<RawValue>>,
+}
+
+impl Server {
+    /// `path` is what follows `/session`, split at its slashes.
+    pub(super) async fn session_route(
+        &self,
+        request: &dyn Request,
+        path: &[&str],
+        owner: &str,
+    ) -> Result<Response, Response> {
+        let ports = &self.jar.ports;
+        let no_store =
+            || Response::error(501, "Sessions need a store: Node has one, and a Worker takes the option `store`");
+        let sessions =
+            Sessions::new(ports.store.as_deref().ok_or_else(no_store)?, &*ports.clock, &self.jar.limits, owner);
+        let store_failed = |cause| Response::error(503, format!("The store failed: {cause}"));
+        let found = |is_found: Result<bool, String>| {
+            is_found.map_err(store_failed)?.then_some(()).ok_or_else(|| Response::error(404, "No such session"))
+        };
+        match (request.method().as_str(), path) {
+            ("POST", []) => match sessions.create().await.map_err(store_failed)? {
+                Some(id) => Ok(Response::json(201, json!({ "id": id }).to_string())),
+                None => {
+                    Err(Response::error(429, &self.jar.limits.exceeded(Limit::Sessions, "One more session").message))
+                }
+            },
+            ("DELETE", [id]) => found(sessions.delete(id).await).map(|()| Response::empty(204)),
+            ("POST", [id, "tool", "call"]) => {
+                found(sessions.touch(id).await)?;
+                self.direct_route(request).await
+            }
+            (_, [] | [_, "tool", "call"]) => Err(Response::error(405, "Use POST").with("allow", "POST")),
+            (_, [_]) => Err(Response::error(405, "Use DELETE").with("allow", "DELETE")),
+            _ => Err(Response::error(404, "No such route")),
+        }
+    }
+
+    async fn direct_route(&self, request: &dyn Request) -> Result<Response, Response> {
+        let malformed = |problem: &str| Response::error(400, format!("Send {{ name, arguments }}: {problem}"));
+        let call: DirectCall = json::read(&self.read_text(request).await?).map_err(|problem| malformed(&problem))?;
+        let arguments = call.arguments.unwrap_or_else(|| json::raw(&json!({})));
+        if !arguments.get().starts_with('{') {
+            return Err(malformed("arguments must be an object"));
+        }
+        let (caller, disconnection) = (Caller::default(), request.disconnection());
+        let result = if is_own_tool(&call.name) {
+            self.call_own_tool(&call.name, arguments.get(), &caller, disconnection).await
+        } else {
+            match self.call_directly(&call.name, arguments, &caller, disconnection).await {
+                Ok(value) => ToolResult::text(&serde_json::from_str::<String>(&value).unwrap_or(value), false),
+                Err(failure) => self.run_result(failure.into()),
+            }
+        };
+        Ok(Response::json(if result.is_busy { 503 } else { 200 }, result.value.to_string()))
+    }
+
+    /// A catalog tool, through the same gate and limits as a program's call.
+    async fn call_directly(
+        &self,
+        name: &str,
+        arguments: Box<RawValue>,
+        caller: &Caller,
+        cancellation: Task<'_, ()>,
+    ) -> Result<String, Failure> {
+        let (limits, clock) = (self.jar.limits, &self.jar.ports.clock);
+        limits.check_json(Limit::RequestBytes, "the argument", arguments.get())?;
+        let route = self.jar.gate.pass(name, &caller.rights)?;
+        let name = route.name.clone();
+        let reply = unless(cancellation, self.dispatch(Call { id: 1, route, style: Style::Query, arguments }, caller));
+        let reply = unless(clock.sleep(limits.run_timeout_ms.into()), reply).await;
+        let reply = reply
+            .ok_or_else(|| Budget::new(limits, 0.0).timeout())
+            .and_then(|it| it.unwrap_or_else(|| Err(Failure::cancelled())));
+        reply
+            .and_then(|json| limits.check_json(Limit::ReplyBytes, "the reply", &json).map(|()| json))
+            .map_err(|it| it.of_tool(&name))
+    }
+}

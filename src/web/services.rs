@@ -1,0 +1,34 @@
+//! The ports that are one call into TypeScript: the store, and the check of a JWT's signature.
+
+use super::host::{Host, HostStore};
+use super::message_of;
+use crate::json;
+use crate::ports::{JwtError, JwtVerifier, Store, Task};
+use crate::store::{MIGRATIONS, Transaction};
+use js_sys::Promise;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use wasm_bindgen_futures::JsFuture;
+
+async fn parsed<T: DeserializeOwned>(promise: Promise) -> Result<T, String> {
+    let text = JsFuture::from(promise).await.map_err(|thrown| message_of(&thrown))?;
+    serde_json::from_str(&text.as_string().unwrap_or_default()).map_err(|error| error.to_string())
+}
+
+impl Store for HostStore {
+    fn run(&self, transaction: Transaction) -> Task<'_, Result<Vec<Value>, String>> {
+        Box::pin(parsed(self.transact(&json::text(&transaction), MIGRATIONS.map(str::to_owned).into())))
+    }
+}
+
+impl JwtVerifier for Host {
+    fn verify(&self, token: &str, options: &str) -> Task<'_, Result<Value, JwtError>> {
+        let answer = parsed(self.verify_jwt(token, options));
+        Box::pin(async move {
+            match answer.await.map_err(|_| JwtError::KeysUnavailable)? {
+                Value::String(why) => Err(JwtError::Invalid(why)),
+                claims => Ok(claims),
+            }
+        })
+    }
+}
