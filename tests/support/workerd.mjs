@@ -1,9 +1,15 @@
 // Starts and stops the Workers on workerd. Local workerd has no CPU limit, so a watchdog stands outside it.
+import { mkdtempSync } from "node:fs";
+import { join } from "node:path";
 import { inCheckout, scratchFile, scratchFolder } from "./paths.mjs";
 import { startNode } from "./processes.mjs";
 
 const LIFETIME_MS = 120_000;
 const STOP_MS = 5_000;
+const SCRATCH = scratchFolder();
+const NO_VARIABLES = scratchFile("empty.env", "");
+
+const newFolder = () => mkdtempSync(join(SCRATCH, "wrangler-"));
 
 /** Keeps wrangler off the network, and away from the developer's account and logs. */
 export const offline = () => ({
@@ -14,23 +20,19 @@ export const offline = () => ({
   CLOUDFLARE_CF_FETCH_ENABLED: "false",
   CLOUDFLARE_API_TOKEN: undefined,
   CLOUDFLARE_ENV: undefined,
-  XDG_CONFIG_HOME: scratchFolder(),
-  WRANGLER_LOG_PATH: scratchFolder(),
+  XDG_CONFIG_HOME: newFolder(),
+  WRANGLER_LOG_PATH: newFolder(),
   // Workers of the same name, in tests that run side by side, must not find each other.
-  WRANGLER_REGISTRY_PATH: scratchFolder(),
+  WRANGLER_REGISTRY_PATH: newFolder(),
   FORCE_COLOR: "0",
 });
 
-/** `state` is the folder that Durable Objects persist in; `main` and `config` replace the Worker's script and config. */
-export async function startWorkerd(
-  variables = {},
-  { loader = false, state = scratchFolder(), main, config, env } = {},
-) {
+/** `state` is the folder that Durable Objects persist in; `config` replaces wrangler.toml. */
+export async function startWorkerd(variables = {}, { loader = false, state = newFolder(), config, env } = {}) {
   const flags = [
-    ...(main ? [main] : []),
     ...["--ip", "127.0.0.1", "--port", "0", "--inspector-port", "0", "--persist-to", state],
     // Naming a file keeps the developer's .dev.vars out.
-    ...["--env-file", scratchFile("empty.env", "")],
+    ...["--env-file", NO_VARIABLES],
     ...(loader ? ["--env", "loader"] : []),
     ...(config ? ["--config", config] : []),
     ...Object.entries(variables).flatMap(([name, value]) => ["--var", `${name}:${value}`]),

@@ -1,0 +1,79 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { deploy } from "../../scripts/deploy.mjs";
+import { patch } from "../../scripts/edge-compiler.mjs";
+import { runNode } from "../support/processes.mjs";
+import { offline } from "../support/workerd.mjs";
+
+async function dryRun(...flags) {
+  const script = `(await import("./scripts/deploy.mjs")).deploy(${JSON.stringify(["--dry-run", ...flags])})`;
+  const { code, stdout, stderr } = await runNode(["--input-type=module", "--eval", script], { env: offline() });
+  assert.equal(code, 0, stderr);
+  assert.doesNotMatch(stderr, /WARNING/);
+  assert.equal(stdout.match(/Total Upload/g).length, 2);
+  assert.match(stdout, /env\.COMPILER \(belljar-compiler\)/);
+  assert.match(stdout, /env\.STORE \(BelljarStore\)/);
+  return stdout;
+}
+
+test("a dry run bundles both Workers, with no paid binding", async () => {
+  assert.doesNotMatch(await dryRun(), /LOADER/);
+});
+
+test("--env loader adds the Loader", async () => {
+  assert.match(await dryRun("--env", "loader"), /env\.LOADER/);
+});
+
+/** Deploys with a stand-in for wrangler. */
+async function pretend(flags, { secrets = [], environment = {} } = {}) {
+  const calls = [];
+  const reports = [];
+  const wrangler = (args, { input } = {}) => {
+    calls.push({ args, input });
+    return `A notice\n${JSON.stringify(secrets.map((name) => ({ name })))}`;
+  };
+  await deploy(flags, { wrangler, environment, report: (text) => reports.push(text) });
+  return { calls, put: calls.find(({ args }) => args[1] === "put"), said: reports.join("\n") };
+}
+
+test("a first deploy makes a token, sends it through standard input and shows it once", async () => {
+  const { calls, put, said } = await pretend(["--env", "loader", "--name", "mine"]);
+  assert.ok(calls[0].args.includes("--config=wrangler.compiler.toml"));
+  assert.ok(!calls[0].args.includes("mine"));
+  assert.deepEqual(put.args, ["secret", "put", "BELLJAR_TOKEN", "--env=loader", "--name=mine"]);
+  assert.match(put.input, /^[\w-]{43}$/);
+  assert.equal(said.split(put.input).length, 2);
+});
+
+test("a token in the environment is used, and not shown", async () => {
+  const { put, said } = await pretend([], { environment: { BELLJAR_TOKEN: "sesame" } });
+  assert.equal(put.input, "sesame");
+  assert.doesNotMatch(said, /sesame/);
+  assert.notEqual((await pretend([], { environment: { BELLJAR_TOKEN: "false" } })).put.input, "false");
+});
+
+test("a Worker that has a credential keeps it", async () => {
+  for (const [flags, secrets] of [
+    [[], ["BELLJAR_TOKEN"]],
+    [[], ["BELLJAR_JWT_ISSUER"]],
+    [["--var", "OTHER:1", "BELLJAR_JWT_ISSUER:https://id.example"], []],
+    [["--var", 'BELLJAR_CONFIG:{"jwt":{"issuer":"https://id.example"}}'], []],
+  ]) {
+    assert.equal((await pretend(flags, { secrets, environment: { BELLJAR_TOKEN: "new" } })).put, undefined);
+  }
+});
+
+test("a dry run leaves secrets alone", async () => {
+  const { calls } = await pretend(["--dry-run"]);
+  assert.deepEqual(
+    calls.map(({ args }) => args[0] === "deploy" && args.includes("--dry-run")),
+    [true, true],
+  );
+});
+
+test("a patch to the compiler fails unless it matches one place", () => {
+  const apply = (text) => patch(text, "the test", /b(.)/, (next) => `$&${next}`);
+  assert.equal(apply("abc"), "a$&c");
+  assert.throws(() => apply("a"), /matches 0 places/);
+  assert.throws(() => apply("bcbc"), /matches 2 places/);
+});
