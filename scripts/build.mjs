@@ -11,6 +11,9 @@ import { setUp } from "./setup.mjs";
 const dist = join(root, "dist");
 const bindingsOf = (name) => join(root, "target", "bindings", name);
 
+/** Without one, Vite's dev server makes up a source map that is eight times the size of the compiler. */
+const NO_SOURCE_MAP = `//# sourceMappingURL=data:application/json;base64,${btoa('{"version":3,"sources":[],"mappings":""}')}`;
+
 /** Builds for wasm32 and gives the folder of the output. */
 export function cargoBuild(env, profile, ...args) {
   const target = join(root, "target");
@@ -24,7 +27,9 @@ export function cargoBuild(env, profile, ...args) {
 async function bind(env, name, wasm, ...flags) {
   const bindings = bindingsOf(name);
   const { transform } = await import("esbuild");
-  run("wasm-bindgen", ["--target", "web", "--omit-default-module-path", ...flags, "--out-dir", bindings, wasm], { env });
+  run("wasm-bindgen", ["--target", "web", "--omit-default-module-path", ...flags, "--out-dir", bindings, wasm], {
+    env,
+  });
   const glue = await transform(readFileSync(join(bindings, "belljar.js")), { format: "iife", globalName: "bindings" });
   const factory = `export function createBindings({ queueMicrotask, setTimeout, clearTimeout } = globalThis) {\n${glue.code}\nreturn bindings;\n}\n`;
   copyFileSync(join(bindings, "belljar_bg.wasm"), join(dist, `${name}.wasm`));
@@ -79,7 +84,7 @@ async function bundleHosts() {
     bundle({ browser: "hosts/browser/index.ts", "browser-sandbox-worker": "hosts/browser/sandbox-worker.ts" }),
     bundle(
       { "browser-compiler-worker": "hosts/browser/compiler-worker.ts" },
-      { minify: true, external: ["node:module"] },
+      { minify: true, external: ["node:module"], footer: { js: NO_SOURCE_MAP } },
     ),
     bundle(
       { workerd: "hosts/workerd/index.ts", "workerd-server": "hosts/workerd/server.ts" },

@@ -94,6 +94,8 @@ impl Event {
 pub enum Style {
     Query,
     Call,
+    /// A query that wants an upstream's whole reply.
+    Raw,
 }
 
 /// A `fail` frame's payload.
@@ -147,9 +149,13 @@ fn read_frame<'a>(rest: &mut &'a [u8]) -> Result<GuestFrame<'a>, Failure> {
     let mut payload = take_counted(rest)?;
     Ok(match kind {
         1 => GuestFrame::Print(utf8(payload, "printed text")?),
-        2 | 3 => GuestFrame::Call {
+        2 | 3 | 7 => GuestFrame::Call {
             id,
-            style: if kind == 2 { Style::Query } else { Style::Call },
+            style: match kind {
+                2 => Style::Query,
+                3 => Style::Call,
+                _ => Style::Raw,
+            },
             name: utf8(take_counted(&mut payload)?, "a tool's name")?,
             arguments: parse(payload, "a call's argument")?,
         },

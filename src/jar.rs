@@ -1,37 +1,28 @@
-//! One configured belljar: its catalog, policy and limits, and the runs that it starts.
+//! One configured belljar: its tools from every source, its policy and its limits.
 
-use crate::catalog::{self, Catalog, Tool};
+use crate::abi::Style;
+use crate::catalog::{Catalog, Entry, sanitise};
 use crate::error::Failure;
-use crate::json;
 use crate::limits::{Limits, TOOL_NAME_BYTES};
 use crate::options::Options;
-use crate::policy::{Gate, MCP_MESSAGE, Policy, Rights};
-use crate::ports::Ports;
+use crate::policy::{Gate, MCP_MESSAGE, Policy};
+use crate::ports::{Ports, Task};
 use crate::program::Loader;
-use crate::run::Ledger;
-use indexmap::IndexMap;
-use serde::Serialize;
+use crate::run::{Call, Ledger};
+use crate::upstream::Gateway;
+use futures_util::TryFutureExt;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 pub struct Jar {
     pub limits: Limits,
     pub ports: Ports,
     pub loader: Loader,
-    pub gate: Rc<Gate>,
     pub memory: Ledger,
-    /// From each tool's full name to its path under `codemode`, as JSON.
-    paths: String,
-}
-
-/// A tool as a search shows it.
-#[derive(Serialize)]
-pub struct Found<'a> {
-    pub name: &'a str,
-    pub description: &'a str,
-    pub declaration: String,
-    pub callable: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
+    pub gateway: Gateway,
+    host_tools: Vec<Entry>,
+    /// With the gateway's version that it was made from.
+    gate: RefCell<(Rc<Gate>, Option<u64>)>,
 }
 
 impl Jar {
@@ -45,49 +36,65 @@ impl Jar {
             }
         }
         let gate = Gate {
-            policy: Policy::new(options, problems),
-            catalog: Catalog::new(std::mem::take(&mut options.tools)),
+            policy: Rc::new(Policy::new(options, problems)),
+            catalog: Catalog::default(),
             has_catch_all: options.call,
+            outages: Default::default(),
         };
-        let paths: IndexMap<_, _> =
-            gate.catalog.tools().iter().map(|tool| (&tool.name, tool.path.to_string())).collect();
+        let (servers, services) = (std::mem::take(&mut options.mcp_servers), std::mem::take(&mut options.openapi));
         Self {
-            paths: json::text(&paths),
             limits,
-            memory: Ledger::default(),
             loader: Loader::new(ports.clone(), limits),
+            memory: Ledger::default(),
+            gateway: Gateway::new(servers, services, (&ports, limits), problems),
+            host_tools: options.tools.drain(..).map(|(name, spec)| Entry::of_host(&name, spec)).collect(),
+            gate: RefCell::new((Rc::new(gate), None)),
             ports,
-            gate: Rc::new(gate),
         }
     }
 
-    /// Why a run with these rights could not call the tool, if it could not.
-    pub fn refusal(&self, tool: &Tool, rights: &Rights) -> Option<String> {
-        self.gate.pass(&tool.name, rights).err().and_then(|failure: Failure| failure.reason.clone())
-    }
-
-    pub fn describe<'a>(&self, tool: &'a Tool, rights: &Rights) -> Found<'a> {
-        let reason = self.refusal(tool, rights);
-        let declaration = tool.declaration(reason.as_deref());
-        Found { name: &tool.name, description: &tool.spec.description, declaration, callable: reason.is_none(), reason }
-    }
-
-    pub fn search(&self, query: &str, limit: usize, rights: &Rights) -> Vec<Found<'_>> {
-        self.gate.catalog.search(query).into_iter().take(limit).map(|tool| self.describe(tool, rights)).collect()
-    }
-
-    /// What a JavaScript program knows of the catalog. Declarations are large, so it gets them only if it may ask.
-    pub fn catalog_for(&self, source: &str, rights: &Rights) -> String {
-        if !source.contains("describeTools") {
-            return format!(r#"{{"paths":{}}}"#, self.paths);
+    /// The tools as they are known now. A run keeps the gate that it started with.
+    pub fn gate(&self) -> Rc<Gate> {
+        let (gate, version) = &mut *self.gate.borrow_mut();
+        if version.replace(self.gateway.version()) != Some(self.gateway.version()) {
+            let upstreams = &self.gateway.upstreams;
+            let mut entries = self.host_tools.clone();
+            for (index, upstream) in upstreams.iter().enumerate() {
+                let entry =
+                    |(member, spec)| Entry { server: Some(upstream.name.clone()), member, spec, upstream: Some(index) };
+                entries.extend(upstream.tools().into_iter().map(entry));
+            }
+            *gate = Rc::new(Gate {
+                catalog: Catalog::new(entries, &gate.catalog),
+                policy: gate.policy.clone(),
+                has_catch_all: gate.has_catch_all,
+                outages: upstreams.iter().filter_map(|it| Some((it.name.clone(), it.problem()?))).collect(),
+            });
         }
-        let declared =
-            self.gate.catalog.tools().iter().map(|tool| (&tool.name, self.describe(tool, rights).declaration));
-        format!(r#"{{"paths":{},"declarations":{}}}"#, self.paths, json::text(&declared.collect::<IndexMap<_, _>>()))
+        gate.clone()
     }
 
-    pub fn declarations(&self) -> String {
-        let tools = self.gate.catalog.tools().iter();
-        catalog::declare_all(tools.map(|tool| (tool, self.refusal(tool, &Rights::default()))))
+    /// The gate, once the upstreams have listed their tools. A slow one is waited out only if `text` names it.
+    pub async fn gate_for(&self, text: &str) -> Rc<Gate> {
+        self.gateway.refresh(|name| text.contains(name) || text.contains(&sanitise(name))).await;
+        self.gate()
+    }
+
+    /// Makes a call to a host tool, an upstream's tool or the catch-all.
+    pub fn call(&self, Call { route, style, arguments, .. }: Call) -> Task<'_, Result<String, Failure>> {
+        let Some(tool) = route.tool else { return self.ports.tools.call(&route.name, &arguments, Some(style)) };
+        let upstream = tool.upstream.and_then(|index| self.gateway.upstreams.get(index));
+        let (is_raw, learner) = (style == Style::Raw && upstream.is_some(), tool.clone());
+        let reply = match upstream {
+            Some(upstream) => {
+                Box::pin(async move { upstream.call(&tool.member, &tool.spec, &arguments, is_raw).await })
+            }
+            None => self.ports.tools.call(&route.name, &arguments, None),
+        };
+        if is_raw || !learner.is_learning() {
+            reply
+        } else {
+            Box::pin(reply.inspect_ok(move |json| learner.observe(json)))
+        }
     }
 }

@@ -5,6 +5,7 @@
 
 pub mod abi;
 pub mod catalog;
+pub mod config;
 pub mod error;
 pub mod jar;
 pub mod json;
@@ -19,6 +20,7 @@ pub mod sandbox;
 pub mod server;
 pub mod store;
 mod text;
+pub mod upstream;
 #[cfg(target_arch = "wasm32")]
 pub mod web;
 pub mod wire;

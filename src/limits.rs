@@ -29,6 +29,10 @@ pub const TOOL_NAME_BYTES: usize = 512;
 /// How many entries a failure's `calls` has at most, and how many the trace in `_meta`.
 pub const REPORTED_CALLS: usize = 20;
 pub const TRACED_CALLS: usize = 100;
+/// What an upstream may list: tools in all, one page of them, and an OpenAPI document.
+pub const UPSTREAM_TOOLS: usize = 50_000;
+pub const TOOL_PAGE_BYTES: usize = 8 << 20;
+pub const DOCUMENT_BYTES: usize = 64 << 20;
 /// How many messages a JSON-RPC batch may hold.
 pub const BATCH_MESSAGES: usize = 64;
 
@@ -107,6 +111,7 @@ limits! {
     JournalBytes journal_bytes "journalBytes" = 64 * MIB, in 0..=MOST_BYTES;
     TotalMemoryPages total_memory_pages "totalMemoryPages" = u32::MAX, in 1..=u32::MAX;
     QueueTimeoutMs queue_timeout_ms "queueTimeoutMs" = 10_000, in 0..=LONGEST_MS;
+    ConnectTimeoutMs connect_timeout_ms "connectTimeoutMs" = 30_000, in 1..=LONGEST_MS;
     Sessions sessions "sessions" = 1_000, in 0..=u32::MAX;
     SessionIdleMs session_idle_ms "sessionIdleMs" = 24 * 60 * 60 * 1000, in 1..=u32::MAX;
 }

@@ -3,6 +3,7 @@
 use crate::catalog::ToolSpec;
 use crate::limits::ChosenLimits;
 use crate::policy::Unmatched;
+use crate::upstream::{McpServer, OpenApiService};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,10 @@ pub enum Isolation {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Options {
     pub tools: IndexMap<String, ToolSpec>,
+    pub mcp_servers: IndexMap<String, McpServer>,
+    pub openapi: IndexMap<String, OpenApiService>,
+    /// The tools that are also listed as ordinary MCP tools.
+    pub direct: Vec<String>,
     /// Whether the host has a catch-all `call` function.
     pub call: bool,
     pub allow: Vec<String>,

@@ -5,8 +5,10 @@ use crate::error::Failure;
 use crate::module::{Admitted, Facts, Pages};
 use crate::sandbox::{Allowance, Machine, Sandbox, Step, Stop};
 use crate::store::Transaction;
+use crate::wire::fetch::{Incoming, Outgoing};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use std::net::IpAddr;
 use std::rc::Rc;
 
 pub type Task<'a, T> = futures_util::future::LocalBoxFuture<'a, T>;
@@ -19,6 +21,8 @@ pub struct Ports {
     pub clock: Rc<dyn Clock>,
     pub store: Option<Rc<dyn Store>>,
     pub jwt: Rc<dyn JwtVerifier>,
+    pub http: Rc<dyn Http>,
+    pub system: Rc<dyn System>,
 }
 
 pub trait Engine {
@@ -89,6 +93,37 @@ pub trait Tools {
         arguments: &RawValue,
         catch_all: Option<Style>,
     ) -> Task<'static, Result<String, Failure>>;
+}
+
+pub trait Http {
+    /// Never follows a redirect. An error names no URL or header, since either may hold a secret.
+    fn send(&self, request: Outgoing) -> Task<'static, Result<Incoming, String>>;
+    /// The addresses of a host name; none where the host can't look them up.
+    fn resolve(&self, name: &str) -> Task<'static, Result<Vec<IpAddr>, String>>;
+}
+
+/// A child process. Dropping its output ends it.
+pub struct Process {
+    pub write: Box<dyn Fn(&str)>,
+    /// Ends with an error that says how the process did.
+    pub output: futures_util::stream::LocalBoxStream<'static, Result<Vec<u8>, String>>,
+}
+
+pub trait System {
+    /// Runs a task that nobody waits for.
+    fn spawn(&self, task: Task<'static, ()>);
+    /// For the operator.
+    fn log(&self, line: &str);
+    /// Whether a stream can outlive the request that opened it.
+    fn keeps_streams(&self) -> bool;
+    /// Whether there are processes and files.
+    fn is_local(&self) -> bool;
+    /// `settings` is an entry of `mcpServers`, as JSON.
+    ///
+    /// # Errors
+    /// If it can't be started.
+    fn start_process(&self, name: &str, settings: &str) -> Result<Process, String>;
+    fn read_file(&self, path: &str) -> Task<'static, Result<String, String>>;
 }
 
 pub trait Store {

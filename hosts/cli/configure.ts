@@ -1,11 +1,14 @@
 // From the common flags to a jar.
-import { resolve } from "node:path";
+import { homedir } from "node:os";
+import { basename, dirname, resolve, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { createBelljar } from "../node/index.js";
+import { loadCore } from "../node/modules.js";
+import { readConfig } from "../shared/config.js";
 import { messageOf } from "../shared/tools.js";
 import type { Belljar, Options } from "../shared/types.js";
 import { type Flags, UsageError, wholeNumber } from "./flags.js";
-import { readJsonObject } from "./read.js";
+import { decodeText, readBytes } from "./read.js";
 import { defaultStateFolder } from "./state.js";
 
 async function importTools(path: string): Promise<Options["tools"]> {
@@ -18,9 +21,20 @@ async function importTools(path: string): Promise<Options["tools"]> {
   return module.default;
 }
 
+async function loadConfig(path: string): Promise<Options> {
+  const [core, text, folder] = [await loadCore(), decodeText(path, await readBytes(path)), dirname(resolve(path))];
+  // Editors keep their file in a folder such as .vscode, inside the workspace.
+  const workspaceFolder = basename(folder).startsWith(".") ? dirname(folder) : folder;
+  try {
+    return readConfig(core, path, text, { ...process.env, userHome: homedir(), workspaceFolder, pathSeparator: sep });
+  } catch (error) {
+    throw new UsageError(`--config: ${path}: ${messageOf(error)}`);
+  }
+}
+
 /** `adjust` gives a command's own options, which stand over the user's. */
 export async function configure(flags: Flags, adjust = (_: Options): Options => ({})): Promise<Belljar> {
-  const options: Options = flags.config === undefined ? {} : await readJsonObject("--config", flags.config);
+  const options: Options = flags.config === undefined ? {} : await loadConfig(flags.config);
   if (flags.tools !== undefined) options.tools = await importTools(flags.tools);
   options.state = flags.state ?? options.state ?? defaultStateFolder();
   for (const rules of ["allow", "ask", "deny"] as const) {

@@ -4,6 +4,7 @@ import type { Language, Manifest } from "../shared/types.js";
 import { configure } from "./configure.js";
 import { type Command, UsageError } from "./flags.js";
 import { decodeText, readBytes, readJsonObject, readJsonText } from "./read.js";
+import { stopSignal } from "./signals.js";
 
 const LANGUAGES = ["javascript", "typescript", "assemblyscript", "wasm"];
 
@@ -24,7 +25,7 @@ export const run: Command = {
 
     const jar = await configure(flags);
     const interruption = new AbortController();
-    process.once("SIGINT", () => interruption.abort());
+    void stopSignal().then(() => interruption.abort());
     const program = { code, input, language: flags.language as Language | undefined };
     const outcome = await jar.execute(program, { manifest, signal: interruption.signal });
     await jar.close();

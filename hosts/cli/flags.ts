@@ -6,14 +6,18 @@ import { messageOf } from "../shared/tools.js";
 export class UsageError extends Error {}
 
 const FLAGS = {
-  port: { type: "string", value: "N", help: "the port to listen on (8787); 0 picks one" },
+  port: { type: "string", value: "N", help: "the port to listen on (8787 for serve); 0 picks one" },
   host: { type: "string", value: "ADDRESS", help: "the address to bind (127.0.0.1); any other needs BELLJAR_TOKEN" },
   input: { type: "string", value: "JSON", help: "the program's input" },
   language: { type: "string", value: "L", help: "javascript, assemblyscript or wasm; found from the file if left out" },
   manifest: { type: "string", value: "FILE", help: '{ "name", "calls" }: all that the program may call' },
-  config: { type: "string", value: "FILE", help: "the library's options, as JSON" },
+  config: { type: "string", value: "FILE", help: "an mcp.json, or the library's options as JSON" },
   tools: { type: "string", value: "FILE.mjs", help: "a module whose default export is the tools option" },
-  state: { type: "string", value: "DIR", help: "where sessions are kept; by default, the user's data folder" },
+  state: {
+    type: "string",
+    value: "DIR",
+    help: "where sessions and logins are kept; by default, the user's data folder",
+  },
   allow: { type: "string", multiple: true, value: "GLOB", help: "let programs call these tools; repeatable" },
   ask: { type: "string", multiple: true, value: "GLOB", help: "these tools need approval; repeatable" },
   deny: { type: "string", multiple: true, value: "GLOB", help: "refuse these tools; repeatable" },
@@ -48,6 +52,8 @@ export function parseCommandLine(name: string, command: Command, args: string[])
   const known: string[] = [...command.flags, ...COMMON];
   const foreign = Object.keys(flags).find((flag) => !known.includes(flag));
   if (foreign) throw misuse(`${name} has no flag --${foreign}`);
+  // An operand in brackets is any number of words.
+  if (command.operand?.startsWith("[")) return { flags, operand: positionals.join(" ") };
   if (!flags.help && positionals.length !== (command.operand ? 1 : 0)) {
     throw misuse(command.operand ? `${name} takes one ${command.operand}` : `${name} takes no argument`);
   }

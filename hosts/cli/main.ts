@@ -3,12 +3,14 @@
 import { Console } from "node:console";
 import { version } from "../../package.json";
 import { messageOf } from "../shared/tools.js";
+import { tools } from "./catalog.js";
 import { check, run } from "./files.js";
 import { type Command, help, parseCommandLine, UsageError } from "./flags.js";
+import { login } from "./login.js";
 import { serve } from "./serve.js";
 import { stdio } from "./stdio.js";
 
-const COMMANDS = new Map<string, Command>(Object.entries({ serve, stdio, run, check }));
+const COMMANDS = new Map<string, Command>(Object.entries({ serve, stdio, run, check, tools, login }));
 
 async function main([name = "", ...args]: string[]): Promise<number> {
   const print = (text: string) => {

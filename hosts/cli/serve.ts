@@ -6,6 +6,7 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { withAccessSettings } from "../shared/settings.js";
 import { messageOf } from "../shared/tools.js";
+import { announce } from "./catalog.js";
 import { configure } from "./configure.js";
 import { type Command, UsageError, wholeNumber } from "./flags.js";
 import { stopSignal } from "./signals.js";
@@ -33,6 +34,7 @@ export const serve: Command = {
       throw new Error(`Could not listen on ${name}:${port}; choose another with --port or --host. ${messageOf(error)}`);
     });
     process.stdout.write(`belljar is listening on http://${name}:${(server.address() as AddressInfo).port}/mcp\n`);
+    announce(jar);
 
     await stopSignal();
     server.close();

@@ -1,4 +1,5 @@
 // MCP on standard input and output.
+import { announce } from "./catalog.js";
 import { configure } from "./configure.js";
 import type { Command } from "./flags.js";
 import { stopSignal } from "./signals.js";
@@ -22,6 +23,7 @@ export const stdio: Command = {
   flags: [],
   async start(flags) {
     const jar = await configure(flags);
+    announce(jar);
     const answering = new Set<Promise<unknown>>();
     const converse = async () => {
       for await (const line of lines(process.stdin)) {

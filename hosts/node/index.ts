@@ -1,20 +1,16 @@
 // The package's entry on Node.
-import { readFile } from "node:fs/promises";
 import { Worker } from "node:worker_threads";
 import type { Host } from "#core";
 import { assemble } from "../shared/belljar.js";
-import { once } from "../shared/once.js";
 import type { Belljar, Options } from "../shared/types.js";
+import { local } from "./local.js";
+import { javascript, loadCore } from "./modules.js";
 import { sqliteStore } from "./store.js";
 
 export type * from "../shared/types.js";
 
 /** A program that makes the compiler eat memory then costs its Worker, and not the process. */
 const COMPILER_HEAP_MB = 1024;
-
-const load = async (url: URL) => WebAssembly.compile(await readFile(url));
-const loadCore = once(() => load(new URL("./core.wasm", import.meta.url)));
-const javascript = once(() => load(new URL("./javascript.wasm", import.meta.url)));
 
 function spawner(core: WebAssembly.Module): Host["spawn"] {
   return (kind, onMessage, onExit) => {
@@ -44,5 +40,5 @@ export async function createBelljar({ state, ...options }: Options = {}): Promis
   if (state !== undefined && (typeof state !== "string" || state === ""))
     throw new Error("Invalid options: state must name a folder");
   const core = await loadCore();
-  return assemble({ core, javascript, spawn: spawner(core), store: sqliteStore(state) }, options);
+  return assemble({ core, javascript, local, spawn: spawner(core), store: sqliteStore(state) }, options);
 }

@@ -1,5 +1,6 @@
 // The library's API on any host: it turns values into JSON text for the core, and back.
 import type { Host } from "#core";
+import { exchange } from "./exchange.js";
 import { parseJson, stringifyJson } from "./json.js";
 import { jwtVerifier } from "./jwt.js";
 import { CoreCrash, Supervisor } from "./supervisor.js";
@@ -7,7 +8,7 @@ import { messageOf, toolConnector } from "./tools.js";
 import type { Belljar, ErrorCode, Options, Outcome, Program } from "./types.js";
 
 /** What differs by host. */
-export interface Platform extends Omit<Host, "connectTools" | "verifyJwt"> {
+export interface Platform extends Omit<Host, "connectTools" | "verifyJwt" | "exchange" | "log"> {
   core: WebAssembly.Module;
 }
 
@@ -65,6 +66,8 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
     ...platform,
     connectTools: toolConnector(options),
     verifyJwt: jwtVerifier(),
+    exchange,
+    log: (line) => console.error(line),
   });
   const parsed = async <T>(text: Promise<string>) => parseJson(await text) as T;
 
@@ -96,6 +99,13 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
     check: (module) => parsed(supervisor.use((core) => core.check(new Uint8Array(module)))),
     search: (request = {}) => parsed(supervisor.use((core) => core.search(stringifyJson(request)))),
     declarations: () => supervisor.use((core) => core.declarations()),
+    instructions: () => supervisor.use((core) => core.instructions()),
+    status: () => parsed(supervisor.use((core) => core.status())),
+    async login(server, { redirectUrl, authorize }) {
+      const url = await supervisor.use((core) => core.beginLogin(String(server), String(redirectUrl)));
+      const redirectedTo = String(await authorize(url));
+      await supervisor.use((core) => core.finishLogin(redirectedTo));
+    },
     message: async (jsonRpc) =>
       parseJson((await messageText(typeof jsonRpc === "string" ? jsonRpc : stringifyJson(jsonRpc))) ?? "null"),
     messageText,

@@ -30,11 +30,19 @@ class Generation {
       clearTimeout: (stop: () => void) => stop(),
     });
     bindings.initSync({ module });
+    const { local } = host;
     this.core = new bindings.Core(options, {
       ...host,
       spawn: (...args) => {
         const worker = host.spawn(...args);
         return { post: worker.post, terminate: this.#track(worker.terminate) };
+      },
+      local: local && {
+        ...local,
+        start: (...args) => {
+          const child = local.start(...args);
+          return { ...child, close: this.#track(child.close) };
+        },
       },
       connectTools: (settle) => {
         const bridge = host.connectTools((...reply) => this.#enter(() => settle(...reply)));

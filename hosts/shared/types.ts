@@ -31,6 +31,7 @@ export interface Limits {
   journalBytes: number;
   totalMemoryPages: number;
   queueTimeoutMs: number;
+  connectTimeoutMs: number;
   sessions: number;
   sessionIdleMs: number;
 }
@@ -55,8 +56,48 @@ export interface CloudflareBindings {
   store?: object;
 }
 
+export type McpServer =
+  | { command: string; args?: string[]; env?: Record<string, string>; cwd?: string; type?: "stdio" }
+  | {
+      url: string;
+      headers?: Record<string, string>;
+      /** Left out, Streamable HTTP is tried and then SSE. */
+      type?: "http" | "sse";
+      oauth?: { clientId?: string; clientSecret?: string; clientMetadataUrl?: string; scopes?: string[] };
+    };
+
+export interface OpenApiService {
+  /** A URL, a file's path (on Node), or the document as text or a value. */
+  spec: string | object;
+  baseUrl?: string;
+  headers?: Record<string, string>;
+}
+
+export interface Status {
+  tools: number;
+  callable: number;
+  refused: number;
+  /** How many declare an output schema. */
+  typed: number;
+  /** Patterns for `allow` that would let the refused tools through. */
+  allow: string[];
+  /** From each upstream that is not working to the reason. */
+  unavailable: Record<string, string>;
+}
+
+export interface Login {
+  /** Where the authorization server sends the person back to. */
+  redirectUrl: string;
+  /** Takes the person to `url`, and gives the whole URL that they came back to. */
+  authorize(url: string): string | Promise<string>;
+}
+
 export interface Options {
   tools?: Record<string, Tool>;
+  mcpServers?: Record<string, McpServer>;
+  openapi?: Record<string, OpenApiService>;
+  /** Patterns for the tools that are also listed as ordinary MCP tools. */
+  direct?: string[];
   /** Serves every name that `tools` lacks and an `allow` rule matches. */
   call?(name: string, request: { params?: Json; input?: Json }, context: { readonly signal: AbortSignal }): unknown;
   allow?: string[];
@@ -69,7 +110,7 @@ export interface Options {
   token?: string;
   /** Makes `fetch` accept JWTs that an authorization server has signed. */
   jwt?: JwtOptions;
-  /** On Node, the folder for sessions. Left out, they live in memory. */
+  /** On Node, the folder for sessions and logins. Left out, they live in memory. */
   state?: string;
   /** Makes `fetch` refuse requests until a credential is configured. */
   requireAuth?: boolean;
@@ -163,11 +204,17 @@ export interface Belljar {
   search(request?: { query?: string; limit?: number }): Promise<{ tools: FoundTool[] }>;
   /** One `.d.ts` text that declares `codemode`. */
   declarations(): Promise<string>;
+  /** The text that tells a model how to write its programs, for a system prompt. */
+  instructions(): Promise<string>;
+  /** Waits for every upstream to list its tools or fail. */
+  status(): Promise<Status>;
+  /** OAuth for one of `mcpServers`. */
+  login(server: string, login: Login): Promise<void>;
   /** Answers a JSON-RPC message, given as a value or as its text. `null` means that there is nothing to send. */
   message(jsonRpc: unknown): Promise<Json>;
   /** The same from text to one line of text, as stdio needs it. */
   messageText(jsonRpc: string): Promise<string | null>;
   fetch(request: Request): Promise<Response>;
-  /** Cancels what is running and ends the Workers. */
+  /** Cancels what is running and ends the Workers and the upstreams' processes. */
   close(): Promise<void>;
 }

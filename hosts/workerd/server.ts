@@ -1,7 +1,10 @@
 // The Worker that `wrangler.toml` deploys.
+
+import { readConfig } from "../shared/config.js";
 import { type Environment, isOff, withAccessSettings } from "../shared/settings.js";
 import { messageOf } from "../shared/tools.js";
 import type { Belljar, CloudflareBindings, Options } from "../shared/types.js";
+import core from "./core.wasm";
 import { createBelljar } from "./index.js";
 
 export { BelljarStore } from "./store.js";
@@ -13,20 +16,15 @@ interface Env extends Environment {
 }
 
 /** A variable in `wrangler.toml` may be a table already. */
-function readConfig(config: unknown): Options {
+function configOf(env: Env): Options {
+  const config = env.BELLJAR_CONFIG;
   if (config === undefined || (typeof config !== "object" && isOff(config))) return {};
-  try {
-    const options: unknown = typeof config === "string" ? JSON.parse(config) : config;
-    if (typeof options === "object" && options !== null && !Array.isArray(options)) return options;
-  } catch {
-    // The parser's own message would quote the text, which may hold secrets.
-  }
-  throw new Error("BELLJAR_CONFIG is not a JSON object");
+  return readConfig(core, "BELLJAR_CONFIG", typeof config === "string" ? config : JSON.stringify(config), env);
 }
 
 async function start(env: Env): Promise<Belljar> {
   return createBelljar({
-    ...withAccessSettings(readConfig(env.BELLJAR_CONFIG), env),
+    ...withAccessSettings(configOf(env), env),
     requireAuth: true,
     compiler: env.COMPILER,
     loader: isOff(env.BELLJAR_USE_LOADER) ? undefined : env.LOADER,

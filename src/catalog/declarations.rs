@@ -5,7 +5,7 @@ use super::typescript::{Writer, comment};
 use crate::json;
 use indexmap::IndexMap;
 
-const BUILT_IN: &str = "  callTool(name: string, args?: unknown): Promise<any>;
+const BUILT_IN: &str = "  callTool(name: string, args?: unknown, options?: { raw?: boolean }): Promise<any>;
   listTools(): string[];
   describeTools(names: string[]): string;
 ";
@@ -19,8 +19,8 @@ struct Parts {
 
 impl Tool {
     fn parts(&self, refusal: Option<&str>) -> Parts {
-        let mut aliases = Vec::new();
-        let prefix = self.path.to_string().replace('.', "$");
+        let (mut aliases, observed) = (Vec::new(), self.observed.borrow());
+        let prefix = self.path.to_string().replace('$', "$$").replace('.', "$");
         let mut write = |schema, side| Writer::write(schema, format!("{prefix}${side}"), &mut aliases);
         let parameter = match &self.spec.input_schema {
             Some(schema) => {
@@ -29,7 +29,11 @@ impl Tool {
             }
             None => "args?: unknown".to_owned(),
         };
-        let result = self.spec.output_schema.as_ref().map_or_else(|| "any".to_owned(), |schema| write(schema, "$"));
+        let result = match (&self.spec.output_schema, &observed.0) {
+            (Some(schema), _) => write(schema, "$"),
+            (None, Some(shape)) => write(shape, "$") + " /* observed, not declared */",
+            (None, None) => "any /* no output schema */".to_owned(),
+        };
         let mut notes = self.spec.description.clone();
         if *self.name != self.path.to_string() {
             notes += &format!(" Full name: {}.", json::text(&self.name));
@@ -49,7 +53,7 @@ impl Tool {
 }
 
 /// One `.d.ts` text that declares `codemode`.
-pub fn declare_all<'a>(tools: impl Iterator<Item = (&'a Tool, Option<String>)>) -> String {
+pub fn declare_all<'a>(tools: impl Iterator<Item = (&'a std::rc::Rc<Tool>, Option<String>)>) -> String {
     let mut text = String::new();
     let mut members: IndexMap<&str, Vec<String>> = IndexMap::new();
     for (tool, refusal) in tools {

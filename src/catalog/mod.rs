@@ -1,16 +1,18 @@
 //! The tools that programs can name: what they are called, how they are declared, and how they are found.
 
+mod arguments;
 mod declarations;
 mod names;
 mod search;
+mod shape;
 mod typescript;
 
 pub use declarations::declare_all;
 use indexmap::IndexMap;
-pub use names::Path;
-use serde::Deserialize;
+pub use names::{Path, sanitise};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -24,10 +26,12 @@ pub struct ToolSpec {
     pub annotations: Annotations,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Annotations {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub read_only_hint: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub destructive_hint: Option<bool>,
 }
 
@@ -47,29 +51,98 @@ impl Annotations {
     }
 }
 
+/// A tool as its source gives it.
+#[derive(Clone)]
+pub struct Entry {
+    pub server: Option<String>,
+    pub member: String,
+    pub spec: Rc<ToolSpec>,
+    /// Its place among the gateway's upstreams, unless it is a host tool.
+    pub upstream: Option<usize>,
+}
+
+impl Entry {
+    pub fn of_host(name: &str, spec: ToolSpec) -> Self {
+        let (server, member) = names::split(name);
+        Self { server: server.map(str::to_owned), member: member.to_owned(), spec: Rc::new(spec), upstream: None }
+    }
+
+    fn full_name(&self) -> Rc<str> {
+        self.server
+            .as_ref()
+            .map_or_else(|| self.member.as_str().into(), |server| format!("{server}.{}", self.member).into())
+    }
+}
+
+/// Learning reads a reply as a tree, which is worth it only for the first few, and only for small ones.
+const OBSERVED_REPLIES: u8 = 5;
+const OBSERVED_BYTES: usize = 512 << 10;
+
 pub struct Tool {
     /// `server.tool`, or just the name of a host tool.
     pub name: Rc<str>,
     pub path: Path,
-    pub spec: ToolSpec,
+    entry: Entry,
+    /// The shape of its replies so far, and how many there were.
+    observed: RefCell<(Option<Value>, u8)>,
 }
 
+impl std::ops::Deref for Tool {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        &self.entry
+    }
+}
+
+impl Tool {
+    pub fn is_learning(&self) -> bool {
+        self.spec.output_schema.is_none() && self.observed.borrow().1 < OBSERVED_REPLIES
+    }
+
+    pub fn observe(&self, reply: &str) {
+        if self.is_learning() {
+            let (known, count) = self.observed.take();
+            let merged = (reply.len() <= OBSERVED_BYTES).then(|| shape::observe(known.as_ref(), reply)).flatten();
+            self.observed.replace((merged.or(known), count + 1));
+        }
+    }
+
+    /// # Errors
+    /// The fields at fault, and the tool's signature.
+    pub fn check(&self, json: &str) -> Result<(), String> {
+        let checked = self.spec.input_schema.as_ref().map_or(Ok(()), |schema| arguments::check(schema, json));
+        checked.map_err(|problem| format!("Invalid arguments for {}: {problem}\n{}", self.name, self.declaration(None)))
+    }
+}
+
+#[derive(Default)]
 pub struct Catalog {
-    tools: Vec<Tool>,
+    tools: Vec<Rc<Tool>>,
     /// Every spelling that means exactly one tool.
     spellings: HashMap<String, usize>,
+    /// From each tool's full name to its path under `codemode`.
+    pub paths_json: String,
     index: OnceCell<search::Index>,
 }
 
 impl Catalog {
-    pub fn new(specs: IndexMap<String, ToolSpec>) -> Self {
-        let paths = names::assign(&specs.keys().map(String::as_str).collect::<Vec<_>>());
-        let tools: Vec<_> =
-            specs.into_iter().zip(paths).map(|((name, spec), path)| Tool { name: name.into(), path, spec }).collect();
+    /// Of entries with one full name, the first counts. What `previous` has observed is kept.
+    pub fn new(mut entries: Vec<Entry>, previous: &Self) -> Self {
+        let mut seen = std::collections::HashSet::new();
+        entries.retain(|entry| seen.insert(entry.full_name()));
+        let paths =
+            names::assign(&entries.iter().map(|it| (it.server.as_deref(), it.member.as_str())).collect::<Vec<_>>());
+        let tool = |(entry, path): (Entry, Path)| {
+            let name = entry.full_name();
+            let observed = previous.find(&name).filter(|old| old.name == name).map(|old| old.observed.clone());
+            Rc::new(Tool { name, path, entry, observed: observed.unwrap_or_default() })
+        };
+        let tools: Vec<_> = entries.into_iter().zip(paths).map(tool).collect();
 
         let mut short = HashMap::new();
         for (position, tool) in tools.iter().enumerate() {
-            for spelling in [names::split(&tool.name).1, &tool.path.member] {
+            for spelling in [&tool.member, &tool.path.member] {
                 let owner = short.entry(spelling.to_owned()).or_insert(Some(position));
                 *owner = owner.filter(|owner| *owner == position);
             }
@@ -78,20 +151,21 @@ impl Catalog {
         let mut spellings: HashMap<_, _> = short.into_iter().filter_map(|(name, owner)| Some((name, owner?))).collect();
         spellings.extend(tools.iter().enumerate().map(|(position, tool)| (tool.path.to_string(), position)));
         spellings.extend(tools.iter().enumerate().map(|(position, tool)| (tool.name.to_string(), position)));
-        Self { tools, spellings, index: OnceCell::new() }
+        let paths: IndexMap<_, _> = tools.iter().map(|tool| (&tool.name, tool.path.to_string())).collect();
+        Self { paths_json: crate::json::text(&paths), tools, spellings, index: OnceCell::new() }
     }
 
-    pub fn tools(&self) -> &[Tool] {
+    pub fn tools(&self) -> &[Rc<Tool>] {
         &self.tools
     }
 
     /// The tool with this full name, this path under `codemode`, or this short name if it is the only one.
-    pub fn find(&self, spelling: &str) -> Option<&Tool> {
+    pub fn find(&self, spelling: &str) -> Option<&Rc<Tool>> {
         self.tools.get(*self.spellings.get(spelling)?)
     }
 
     /// The tools that fit the words of `query`, best first. An empty query gives all of them.
-    pub fn search(&self, query: &str) -> Vec<&Tool> {
+    pub fn search(&self, query: &str) -> Vec<&Rc<Tool>> {
         if query.trim().is_empty() {
             return self.tools.iter().collect();
         }

@@ -35,7 +35,7 @@ fn is_identifier_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '$'
 }
 
-fn sanitise(name: &str) -> String {
+pub fn sanitise(name: &str) -> String {
     let identifier = name.replace(|c| !is_identifier_char(c), "_");
     if TAKEN.contains(&identifier.as_str()) {
         format!("{identifier}_")
@@ -67,9 +67,10 @@ fn identifiers<'a>(names: &BTreeSet<&'a str>) -> HashMap<&'a str, String> {
     names.iter().map(|name| (*name, identify(name))).collect()
 }
 
-pub fn assign(full_names: &[&str]) -> Vec<Path> {
+/// Takes each tool's server and its own name.
+pub fn assign(names: &[(Option<&str>, &str)]) -> Vec<Path> {
     let mut objects: HashMap<Option<&str>, BTreeSet<&str>> = HashMap::new();
-    for (server, member) in full_names.iter().map(|name| split(name)) {
+    for (server, member) in names.iter().copied() {
         objects.entry(server).or_default().insert(member);
         objects.entry(None).or_default().extend(server);
     }
@@ -78,7 +79,7 @@ pub fn assign(full_names: &[&str]) -> Vec<Path> {
         server: server.map(|server| objects[&None][server].clone()),
         member: objects[&server][member].clone(),
     };
-    full_names.iter().map(|name| path(split(name))).collect()
+    names.iter().copied().map(path).collect()
 }
 
 #[cfg(test)]
@@ -86,7 +87,7 @@ mod tests {
     use super::*;
 
     fn paths(names: &[&str]) -> Vec<String> {
-        assign(names).iter().map(Path::to_string).collect()
+        assign(&names.iter().map(|name| split(name)).collect::<Vec<_>>()).iter().map(Path::to_string).collect()
     }
 
     #[test]

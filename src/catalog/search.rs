@@ -16,8 +16,8 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(tools: &[Tool]) -> Self {
-        let counts: Vec<_> = tools.iter().map(weighted_words).collect();
+    pub fn new(tools: &[std::rc::Rc<Tool>]) -> Self {
+        let counts: Vec<_> = tools.iter().map(|tool| weighted_words(tool)).collect();
         let lengths: Vec<f64> = counts.iter().map(|words| words.values().sum()).collect();
         let mean_length = lengths.iter().sum::<f64>() / tools.len() as f64;
         let mut postings: HashMap<String, Vec<(usize, f64)>> = HashMap::new();

@@ -1,7 +1,9 @@
 //! JSON as text. Payloads pass through the core unparsed, so numbers keep their digits and nothing is rebuilt.
 
+mod images;
 mod prune;
 
+pub use images::{Image, lift_images};
 pub use prune::prune;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -102,7 +102,8 @@ fn prune_object(entries: &[(&RawValue, &RawValue)], mut room: usize) -> String {
     format!("{{{}}}", kept.join(","))
 }
 
-struct Entries<'a>(Vec<(&'a RawValue, &'a RawValue)>);
+/// An object's members, with keys and values as they were written.
+pub struct Entries<'a>(pub Vec<(&'a RawValue, &'a RawValue)>);
 
 impl<'a> Deserialize<'a> for Entries<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {

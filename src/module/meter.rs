@@ -41,8 +41,8 @@ struct Meter<'a> {
     owed: u32,
     /// What the function takes from the stack budget, if it is counted.
     frame_bytes: Option<i64>,
-    /// In a function that loops, the local that holds the fuel between calls. A global would cost a load and a store
-    /// on every turn, each waiting for the last.
+    /// In a function that loops and calls nothing, the local that holds the fuel: a global costs a load and a store on
+    /// every turn. Beside calls, V8 gives such a local so many spill slots that the host's stack runs out first.
     fuel_local: Option<u32>,
 }
 
@@ -55,15 +55,16 @@ pub fn meter(
     runtime: Runtime,
 ) -> Result<Vec<u8>, Error> {
     let counted = shape.calls || shape.frame_bytes > UNCOUNTED_FRAME_BYTES;
+    let has_fuel_local = shape.loops && !shape.calls;
     let mut meter = Meter {
         runtime,
         code: Vec::new(),
         labels: Vec::new(),
         owed: 1 + shape.locals / 8,
-        fuel_local: shape.loops.then_some(shape.locals),
+        fuel_local: has_fuel_local.then_some(shape.locals),
         frame_bytes: counted.then_some(shape.frame_bytes.into()),
     };
-    let mut scratch = nan::Scratch::after(shape.locals + u32::from(shape.loops));
+    let mut scratch = nan::Scratch::after(shape.locals + u32::from(has_fuel_local));
     let mut unsettled_float = None;
 
     meter.enter(results);
@@ -85,7 +86,7 @@ pub fn meter(
         let (count, kind) = group?;
         locals.push((count, RoundtripReencoder.val_type(kind)?));
     }
-    locals.extend(shape.loops.then_some((1, ValType::I64)));
+    locals.extend(has_fuel_local.then_some((1, ValType::I64)));
     locals.extend(scratch.locals());
     let mut function = Function::new(locals);
     function.raw(meter.code);
@@ -152,13 +153,19 @@ impl Meter<'_> {
         }
     }
 
+    fn get_fuel(&mut self, local: Option<u32>) -> InstructionSink<'_> {
+        let (fuel, mut code) = (self.runtime.global(Global::Fuel), self.sink());
+        match local {
+            Some(local) => code.local_get(local),
+            None => code.global_get(fuel),
+        };
+        code
+    }
+
     /// Takes fuel from a local or the global. Returns the offset of the amount, for one that is filled in later.
     fn charge(&mut self, local: Option<u32>, amount: u32) -> usize {
         let fuel = self.runtime.global(Global::Fuel);
-        match local {
-            Some(local) => self.sink().local_get(local).i64_const(amount.into()),
-            None => self.sink().global_get(fuel).i64_const(amount.into()),
-        };
+        self.get_fuel(local).i64_const(amount.into());
         let offset = self.code.len() - 1;
         match local {
             Some(local) => self.sink().i64_sub().local_set(local),
@@ -200,8 +207,8 @@ impl Meter<'_> {
         let entering = self.carry();
         self.owed = 0;
         self.code.extend_from_slice(original);
-        let (offset, fuel) = (self.charge(self.fuel_local, 0), self.fuel_local.unwrap_or_default());
-        self.sink().local_get(fuel).i64_const(0).i64_lt_s().if_(BlockType::Empty);
+        let offset = self.charge(self.fuel_local, 0);
+        self.get_fuel(self.fuel_local).i64_const(0).i64_lt_s().if_(BlockType::Empty);
         self.call_helper(Helper::Refuel);
         self.sink().end();
         self.open(Kind::Loop(offset), entering);
@@ -241,11 +248,6 @@ impl Meter<'_> {
             }
             MemoryGrow { .. } => self.call_helper(Helper::Grow),
             Call { function_index } => self.call(function_index + IMPORTED_FUNCTIONS),
-            CallIndirect { .. } => {
-                self.store_fuel();
-                self.code.extend_from_slice(original);
-                self.load_fuel();
-            }
             ReturnCall { function_index } => {
                 self.sink().return_call(function_index + IMPORTED_FUNCTIONS);
             }

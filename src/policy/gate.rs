@@ -1,55 +1,67 @@
 //! Turns the name that a program used into a tool that it may call, or the reason why not.
 
 use super::{Decision, MCP_MESSAGE, Policy, Rights};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Tool, sanitise};
 use crate::error::{Code, Failure};
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
 use std::rc::Rc;
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Target {
-    Catalog,
-    CatchAll,
-    OwnServer,
-}
-
 /// Leave to make a call. Only [`Gate::pass`] gives one.
-#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Route {
     /// The tool's full name, whatever the program called it.
     pub name: Rc<str>,
-    pub target: Target,
+    /// `None` for `belljar.mcp.message`, and for a name that the catch-all serves.
+    pub tool: Option<Rc<Tool>>,
     pub read_only: bool,
 }
 
 pub struct Gate {
     pub catalog: Catalog,
-    pub policy: Policy,
+    pub policy: Rc<Policy>,
     pub has_catch_all: bool,
+    /// From each upstream that is not working to the reason.
+    pub outages: IndexMap<String, String>,
 }
 
 impl Gate {
     /// # Errors
-    /// `permission_denied` or `unknown_tool`.
+    /// `permission_denied`, `unknown_tool`, or `tool_error` for an upstream that is down.
     pub fn pass(&self, used_name: &str, rights: &Rights) -> Result<Route, Failure> {
-        let tool = self.catalog.find(used_name).filter(|_| used_name != MCP_MESSAGE);
+        let tool = self.catalog.find(used_name).filter(|_| used_name != MCP_MESSAGE).cloned();
         // Rules see the full name, so that no other spelling gets past them.
-        let name = tool.map_or_else(|| used_name.into(), |tool| tool.name.clone());
+        let name = tool.as_ref().map_or_else(|| used_name.into(), |tool| tool.name.clone());
         let refuse = |reason| Failure::denied(&name, reason);
         rights.permit(&name).map_err(refuse)?;
-        let (target, decision) = match tool {
-            Some(tool) => (Target::Catalog, self.policy.decide(&name, Some(&tool.spec))),
-            None if used_name == MCP_MESSAGE => {
-                (Target::OwnServer, self.policy.ruling(&name).unwrap_or(Decision::Allow))
-            }
-            None => match self.policy.ruling(&name) {
-                Some(denial @ Decision::Deny(_)) => (Target::CatchAll, denial),
-                _ if self.has_catch_all => (Target::CatchAll, self.policy.decide(&name, None)),
+        let decision = match &tool {
+            Some(tool) => self.policy.decide(&name, Some(&tool.spec)),
+            None if used_name == MCP_MESSAGE => self.policy.ruling(&name).unwrap_or(Decision::Allow),
+            None => match (self.policy.ruling(&name), self.outage(used_name)) {
+                (Some(denial @ Decision::Deny(_)), _) => denial,
+                (_, Some(outage)) => return Err(outage),
+                _ if self.has_catch_all => self.policy.decide(&name, None),
                 _ => return Err(self.unknown(used_name)),
             },
         };
         decision.permit().map_err(refuse)?;
-        Ok(Route { name, target, read_only: tool.is_some_and(|tool| tool.spec.annotations.is_read_only()) })
+        Ok(Route { name, read_only: tool.as_ref().is_some_and(|tool| tool.spec.annotations.is_read_only()), tool })
+    }
+
+    /// # Errors
+    /// As [`Gate::pass`], and `invalid_arguments` for those that don't fit the tool's schema.
+    pub fn pass_call(&self, used_name: &str, arguments: &RawValue, rights: &Rights) -> Result<Route, Failure> {
+        let route = self.pass(used_name, rights)?;
+        let checked = route.tool.as_ref().map_or(Ok(()), |tool| tool.check(arguments.get()));
+        checked.map_err(|problem| Failure::invalid_arguments(problem).of_tool(&route.name))?;
+        Ok(route)
+    }
+
+    fn outage(&self, name: &str) -> Option<Failure> {
+        let is_under = |server: &str| name.strip_prefix(server).is_some_and(|rest| rest.starts_with('.'));
+        let (server, problem) =
+            self.outages.iter().find(|(server, _)| is_under(server) || is_under(&sanitise(server)))?;
+        Some(Failure::new(Code::ToolError, format!("{server} is unavailable: {problem}")).of_tool(name))
     }
 
     fn unknown(&self, name: &str) -> Failure {

@@ -2,10 +2,11 @@
 
 mod gate;
 mod manifest;
+mod overview;
 
 use crate::catalog::ToolSpec;
 use crate::options::Options;
-pub use gate::{Gate, Route, Target};
+pub use gate::{Gate, Route};
 pub use manifest::{Manifest, Rights};
 use serde::Deserialize;
 use wildmatch::WildMatch;
@@ -60,7 +61,7 @@ impl Glob {
         Ok(Self { text: text.to_owned(), pattern: WildMatch::new(text) })
     }
 
-    fn matches(&self, name: &str) -> bool {
+    pub fn matches(&self, name: &str) -> bool {
         self.pattern.matches(name)
     }
 }

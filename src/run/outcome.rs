@@ -51,14 +51,15 @@ impl Report {
         self.outcome.ending.is_err()
     }
 
-    /// Shortens the result for a model.
-    pub fn prune_result(&mut self, chars: u32) {
-        let Ok(result) = &mut self.outcome.ending else { return };
-        let pruned = json::prune(result.get(), chars as usize);
-        if pruned != result.get() {
-            *result = RawValue::from_string(pruned).unwrap_or_default();
-            self.outcome.result_truncated = true;
-        }
+    /// Makes the result fit for a model: takes out its images, which it returns, and shortens the rest.
+    pub fn fit_result(&mut self, chars: u32) -> Vec<json::Image> {
+        let mut images = Vec::new();
+        let Ok(result) = &mut self.outcome.ending else { return images };
+        let lifted = json::lift_images(result.get(), &mut images);
+        let pruned = json::prune(&lifted, chars as usize);
+        self.outcome.result_truncated = pruned != lifted;
+        *result = RawValue::from_string(pruned).unwrap_or_default();
+        images
     }
 
     /// The value of `_meta["belljar/run"]`.

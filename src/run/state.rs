@@ -180,7 +180,7 @@ impl Run {
         if self.calls.open_bytes() > self.limits.memory_bytes() {
             return Err(self.limits.exceeded(Limit::MemoryPages, "the size of the unanswered calls"));
         }
-        match self.gate.pass(name, &self.rights) {
+        match self.gate.pass_call(name, arguments, &self.rights) {
             Ok(route) => self.calls.enqueue(Call { id, route, style, arguments: arguments.to_owned() }),
             Err(failure) => {
                 self.calls.refuse(&failure, arguments);

@@ -38,6 +38,11 @@ pub struct Auth {
     is_required: bool,
 }
 
+/// Whether an owner is one of an authorization server's users, and so not the operator.
+pub fn is_one_of_many(owner: &str) -> bool {
+    owner.starts_with("jwt:")
+}
+
 impl Auth {
     pub fn new(options: &Options, problems: &mut Vec<String>) -> Self {
         problems.extend(options.jwt.iter().flat_map(JwtOptions::problems));
@@ -48,6 +53,11 @@ impl Auth {
             // A blank token is a secret that failed to load, not a wish to be open.
             is_required: options.require_auth || token.is_some(),
         }
+    }
+
+    /// Whether it refuses everyone, for want of a credential.
+    pub fn is_closed(&self) -> bool {
+        self.is_required && self.token_hash.is_none() && self.jwt.is_none()
     }
 
     /// The owner of what the request makes. Stored records hold this text, so its forms must not change.

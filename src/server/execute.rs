@@ -3,7 +3,7 @@
 use super::{Server, Transport};
 use crate::error::{Code, Failure};
 use crate::limits::NESTING_DEPTH;
-use crate::policy::{Rights, Target};
+use crate::policy::{MCP_MESSAGE, Rights};
 use crate::ports::{Task, unless};
 use crate::program::{Loaded, Program};
 use crate::run::{Budget, Call, Driver, Report, Run, Start};
@@ -30,6 +30,11 @@ struct OuterRun {
 impl Caller {
     pub fn with_rights(rights: Rights) -> Self {
         Self { rights, outer: None }
+    }
+
+    /// A nested caller's calls count against its outer run.
+    pub(super) fn take_call(&self) -> Result<(), Failure> {
+        self.outer.as_ref().map_or(Ok(()), |outer| outer.budget.take_call())
     }
 
     pub fn is_nested(&self) -> bool {
@@ -59,9 +64,9 @@ impl Server {
         let rights = program.manifest.iter().try_fold(caller.rights.clone(), Rights::narrowed_by)?;
         let preparation = async {
             let turn = OptionFuture::from(caller.outer.as_ref().map(|outer| outer.turn.lock()));
-            (turn.await, self.jar.loader.load(program).await)
+            (turn.await, self.jar.loader.load(program).await, self.jar.gate_for(&program.code).await)
         };
-        let (_turn, loaded) = unless(&mut cancellation, preparation).await.ok_or_else(Failure::cancelled)?;
+        let (_turn, loaded, gate) = unless(&mut cancellation, preparation).await.ok_or_else(Failure::cancelled)?;
 
         let Loaded { guest, source } = loaded?;
         let budget = match &caller.outer {
@@ -69,9 +74,9 @@ impl Server {
             None => Rc::new(Budget::new(limits, clock.steady_ms())),
         };
         let input = program.input.as_deref().unwrap_or(RawValue::NULL);
-        let tools = source.as_ref().map(|source| self.jar.catalog_for(source, &rights));
+        let tools = source.as_ref().map(|source| gate.catalog_for(source, &rights));
         let start = Start { input, seed: clock.random(), script: source.as_deref().zip(tools.as_deref()) };
-        let run = Run::new(limits, self.jar.gate.clone(), rights.clone(), budget.clone(), start)?;
+        let run = Run::new(limits, gate, rights.clone(), budget.clone(), start)?;
         let as_caller =
             Caller { rights, outer: Some(Rc::new(OuterRun { budget: budget.clone(), depth, turn: Mutex::new(()) })) };
         let dispatch = |call| self.dispatch(call, &as_caller);
@@ -80,15 +85,13 @@ impl Server {
             .await)
     }
 
-    pub(super) fn dispatch<'a>(&'a self, call: Call, caller: &'a Caller) -> Task<'a, Result<String, Failure>> {
-        let tools = &self.jar.ports.tools;
-        match call.route.target {
-            Target::Catalog => tools.call(&call.route.name, &call.arguments, None),
-            Target::CatchAll => tools.call(&call.route.name, &call.arguments, Some(call.style)),
-            Target::OwnServer => Box::pin(async move {
-                let reply = self.message(call.arguments.get(), caller, &Transport::default()).await;
-                Ok(reply.map_or_else(|| "null".to_owned(), |reply| reply.text))
-            }),
+    fn dispatch<'a>(&'a self, call: Call, caller: &'a Caller) -> Task<'a, Result<String, Failure>> {
+        if &*call.route.name != MCP_MESSAGE {
+            return self.jar.call(call);
         }
+        Box::pin(async move {
+            let reply = self.message(call.arguments.get(), caller, &Transport::default()).await;
+            Ok(reply.map_or_else(|| "null".to_owned(), |reply| reply.text))
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! The HTTP routes.
 
 use super::auth::METADATA_PATH;
+use super::login::CALLBACK_PATH;
 use super::{Caller, Server, Transport};
 use crate::limits::Limit;
 use crate::text::hex;
@@ -30,12 +31,14 @@ impl Server {
             ("GET", _) if matches!(path.strip_prefix(METADATA_PATH), Some("" | "/mcp")) => {
                 return Ok(self.auth.metadata(location.origin));
             }
+            ("GET", CALLBACK_PATH) if !self.auth.is_closed() => return Ok(self.callback_route(&url).await),
             _ => {}
         }
         let owner = self.auth.owner(request, location.origin, &*self.jar.ports.jwt).await?;
         match (method.as_str(), &path.split('/').skip(1).collect::<Vec<_>>()[..]) {
             ("POST", ["mcp"]) => self.post_mcp(request, &owner).await,
             (_, ["mcp"]) => Err(Response::error(405, "Send MCP messages with POST").with("allow", "POST")),
+            ("POST", ["upstreams", name, "login"]) => Ok(self.login_route(name, location.origin, &owner).await),
             (_, ["session", rest @ ..]) => self.session_route(request, rest, &owner).await,
             _ => Err(Response::error(404, "No such route. MCP is at /mcp.")),
         }

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use std::cell::Cell;
 
-/// The tools change only with the server's configuration.
+/// The list changes only when an upstream's does.
 const CACHE_MS: u32 = 60_000;
 
 /// What is known of the way that a message came.
@@ -105,7 +105,7 @@ impl Server {
             ("ping", Era::Legacy) => Ok(json!({})),
             ("server/discover", Era::Modern) => Ok(discover()),
             ("tools/list", _) if params.cursor.is_some() => Err(Error::invalid_params("Unknown cursor")),
-            ("tools/list", _) => Ok(json!({ "tools": self.list_tools(caller) })),
+            ("tools/list", _) => Ok(json!({ "tools": self.list_tools(caller).await })),
             ("tools/call", _) => {
                 let withdrawal =
                     self.jar.ports.clock.relay(Box::pin(self.in_flight.watch(via.connection.as_deref(), id)));
@@ -159,10 +159,6 @@ fn nested_answer() -> Error {
     Error::invalid_request("A nested message can't answer a question")
 }
 
-fn server_info() -> Value {
-    json!({ "name": "belljar", "version": env!("CARGO_PKG_VERSION") })
-}
-
 fn capabilities() -> Value {
     json!({ "tools": {} })
 }
@@ -173,7 +169,7 @@ fn initialize(params: &Params) -> Value {
     json!({
         "protocolVersion": version,
         "capabilities": capabilities(),
-        "serverInfo": server_info(),
+        "serverInfo": mcp::implementation(),
         "instructions": description::INSTRUCTIONS,
     })
 }
@@ -189,7 +185,7 @@ fn discover() -> Value {
 /// Adds the fields that the modern era demands, and that legacy clients reject.
 fn modernise(method: &str, result: &mut Value) {
     result["resultType"] = "complete".into();
-    result["_meta"]["io.modelcontextprotocol/serverInfo"] = server_info();
+    result["_meta"]["io.modelcontextprotocol/serverInfo"] = mcp::implementation();
     if method != "tools/call" {
         result["ttlMs"] = CACHE_MS.into();
         result["cacheScope"] = "private".into();

@@ -2,29 +2,34 @@
 
 mod auth;
 mod description;
+mod direct;
 mod execute;
 mod guard;
 mod http;
 mod in_flight;
+mod login;
 mod mcp;
+mod search;
 mod sessions;
 mod tools;
 
 use crate::jar::Jar;
 use crate::limits::Limits;
 use crate::options::Options;
+use crate::policy::Glob;
 use crate::ports::Ports;
 pub use execute::Caller;
 use futures_channel::oneshot;
 use futures_util::future::{FutureExt, Shared};
 pub use mcp::{Reply, Transport};
+pub use search::Search;
 use std::cell::Cell;
-pub use tools::Search;
 
 pub struct Server {
     pub jar: Jar,
     guard: guard::Guard,
     auth: auth::Auth,
+    direct: Vec<Glob>,
     in_flight: in_flight::InFlight,
     closing: Shared<oneshot::Receiver<()>>,
     /// Dropped to close.
@@ -39,6 +44,9 @@ impl Server {
         let jar = Jar::new(&mut options, defaults, ports, &mut problems);
         let guard = guard::Guard::new(&options, &mut problems);
         let auth = auth::Auth::new(&options, &mut problems);
+        let globs = options.direct.iter().map(|pattern| Glob::new(pattern));
+        let direct =
+            globs.filter_map(|glob| glob.map_err(|problem| problems.push(format!("direct: {problem}"))).ok()).collect();
         if !problems.is_empty() {
             return Err(problems.join("\n"));
         }
@@ -47,10 +55,17 @@ impl Server {
             jar,
             guard,
             auth,
+            direct,
             in_flight: in_flight::InFlight::default(),
             closing: closing.shared(),
             open: Cell::new(Some(open)),
         })
+    }
+
+    /// What a system prompt should say for a model that uses this server.
+    pub async fn instructions(&self) -> String {
+        let gate = self.jar.gate_for("").await;
+        format!("{}\n\n{}", description::INSTRUCTIONS, description::execute(&gate, &Caller::default().rights))
     }
 
     /// Ends when the server closes.
@@ -61,5 +76,6 @@ impl Server {
     /// Cancels every run, those that start later too.
     pub fn close(&self) {
         self.open.take();
+        self.jar.gateway.close();
     }
 }

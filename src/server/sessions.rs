@@ -1,13 +1,9 @@
-//! The `/session` routes, and the direct call of one tool.
+//! The `/session` routes.
 
-use super::tools::{ToolResult, is_own_tool};
+use super::tools::is_own_tool;
 use super::{Caller, Server};
-use crate::abi::Style;
-use crate::error::Failure;
 use crate::json;
 use crate::limits::Limit;
-use crate::ports::{Task, unless};
-use crate::run::{Budget, Call};
 use crate::store::sessions::Sessions;
 use crate::wire::http::{Request, Response};
 use serde::Deserialize;
@@ -66,33 +62,8 @@ impl Server {
         let result = if is_own_tool(&call.name) {
             self.call_own_tool(&call.name, arguments.get(), &caller, disconnection).await
         } else {
-            match self.call_directly(&call.name, arguments, &caller, disconnection).await {
-                Ok(value) => ToolResult::text(&serde_json::from_str::<String>(&value).unwrap_or(value), false),
-                Err(failure) => self.run_result(failure.into()),
-            }
+            self.call_directly(&call.name, arguments, &caller, disconnection).await
         };
         Ok(Response::json(if result.is_busy { 503 } else { 200 }, result.value.to_string()))
-    }
-
-    /// A catalog tool, through the same gate and limits as a program's call.
-    async fn call_directly(
-        &self,
-        name: &str,
-        arguments: Box<RawValue>,
-        caller: &Caller,
-        cancellation: Task<'_, ()>,
-    ) -> Result<String, Failure> {
-        let (limits, clock) = (self.jar.limits, &self.jar.ports.clock);
-        limits.check_json(Limit::RequestBytes, "the argument", arguments.get())?;
-        let route = self.jar.gate.pass(name, &caller.rights)?;
-        let name = route.name.clone();
-        let reply = unless(cancellation, self.dispatch(Call { id: 1, route, style: Style::Query, arguments }, caller));
-        let reply = unless(clock.sleep(limits.run_timeout_ms.into()), reply).await;
-        let reply = reply
-            .ok_or_else(|| Budget::new(limits, 0.0).timeout())
-            .and_then(|it| it.unwrap_or_else(|| Err(Failure::cancelled())));
-        reply
-            .and_then(|json| limits.check_json(Limit::ReplyBytes, "the reply", &json).map(|()| json))
-            .map_err(|it| it.of_tool(&name))
     }
 }

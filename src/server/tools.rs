@@ -1,33 +1,17 @@
 //! belljar's own MCP tools.
 
 use super::{Caller, Server, description};
-use crate::error::{Code, Failure};
+use crate::error::Failure;
 use crate::json;
 use crate::ports::Task;
 use crate::program::Program;
 use crate::run::Report;
 use crate::wire::jsonrpc::Error;
 use crate::wire::mcp::Params;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 const EXECUTE: &str = "code_execute";
 const SEARCH: &str = "code_search";
-
-/// The arguments of `code_search` and `jar.search`.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Search {
-    pub query: Option<String>,
-    #[serde(default = "Search::default_limit")]
-    pub limit: usize,
-}
-
-impl Search {
-    fn default_limit() -> usize {
-        10
-    }
-}
 
 pub struct ToolResult {
     /// MCP's `CallToolResult`.
@@ -40,6 +24,13 @@ impl ToolResult {
     pub fn text(text: &str, is_error: bool) -> Self {
         Self { value: json!({ "content": [{ "type": "text", "text": text }], "isError": is_error }), is_busy: false }
     }
+
+    pub fn with_images(mut self, images: Vec<json::Image>) -> Self {
+        if let Some(content) = self.value["content"].as_array_mut() {
+            content.extend(images.iter().map(|image| json!(image)));
+        }
+        self
+    }
 }
 
 pub fn is_own_tool(name: &str) -> bool {
@@ -47,11 +38,12 @@ pub fn is_own_tool(name: &str) -> bool {
 }
 
 impl Server {
-    pub(super) fn list_tools(&self, caller: &Caller) -> Value {
-        json!([
-            {
+    pub(super) async fn list_tools(&self, caller: &Caller) -> Vec<Value> {
+        let gate = self.jar.gate_for("").await;
+        let own = [
+            json!({
                 "name": EXECUTE,
-                "description": description::execute(&self.jar, &caller.rights),
+                "description": description::execute(&gate, &caller.rights),
                 "inputSchema": {
                     "type": "object",
                     "properties": {
@@ -61,14 +53,15 @@ impl Server {
                     },
                     "required": ["code"],
                 },
-            },
-            {
+            }),
+            json!({
                 "name": SEARCH,
                 "description": description::SEARCH,
-                "inputSchema": { "type": "object", "properties": { "query": { "type": "string" } } },
+                "inputSchema": { "type": "object", "properties": { "query": { "type": "string" }, "code": { "type": "string" } } },
                 "annotations": { "readOnlyHint": true, "openWorldHint": false },
-            },
-        ])
+            }),
+        ];
+        own.into_iter().chain(self.direct_tools(&gate, caller)).collect()
     }
 
     /// # Errors
@@ -80,11 +73,16 @@ impl Server {
         cancellation: Task<'_, ()>,
     ) -> Result<ToolResult, Error> {
         let name = params.name.as_deref().ok_or_else(|| Error::invalid_params("tools/call needs params.name"))?;
-        if !is_own_tool(name) {
-            return Err(Error::invalid_params(format!("Unknown tool: {name}. There are {EXECUTE} and {SEARCH}.")));
+        let arguments = params.arguments.clone().unwrap_or_else(|| json::raw(&json!({})));
+        if is_own_tool(name) {
+            return Ok(self.call_own_tool(name, arguments.get(), caller, cancellation).await);
         }
-        let arguments = params.arguments.as_ref().map_or("{}", |arguments| arguments.get());
-        Ok(self.call_own_tool(name, arguments, caller, cancellation).await)
+        if !self.is_direct(name)
+            || self.jar.gate_for(name).await.catalog.find(name).is_none_or(|tool| &*tool.name != name)
+        {
+            return Err(Error::invalid_params(format!("Unknown tool: {name}. Call it from a {EXECUTE} program.")));
+        }
+        Ok(self.call_directly(name, arguments, caller, cancellation).await)
     }
 
     pub(super) async fn call_own_tool(
@@ -95,9 +93,9 @@ impl Server {
         cancellation: Task<'_, ()>,
     ) -> ToolResult {
         let result = async {
-            self.jar.gate.policy.decide_own(name).permit().map_err(|reason| Failure::denied(name, reason))?;
+            self.jar.gate().policy.decide_own(name).permit().map_err(|reason| Failure::denied(name, reason))?;
             if name == SEARCH {
-                return self.search_tool(arguments, caller);
+                return self.search_tool(arguments, caller, cancellation).await;
             }
             Ok(self.run_result(self.execute(&Program::read(arguments)?, caller, cancellation).await))
         };
@@ -105,23 +103,10 @@ impl Server {
     }
 
     pub(super) fn run_result(&self, mut report: Report) -> ToolResult {
-        report.prune_result(self.jar.limits.result_chars);
-        let mut result = ToolResult::text(&json::text(&report), report.is_error());
+        let images = report.fit_result(self.jar.limits.result_chars);
+        let mut result = ToolResult::text(&json::text(&report), report.is_error()).with_images(images);
         result.is_busy = report.outcome.ending.as_ref().is_err_and(|failure| failure.is_busy);
         result.value["_meta"]["belljar/run"] = report.meta();
         result
-    }
-
-    fn search_tool(&self, arguments: &str, caller: &Caller) -> Result<ToolResult, Failure> {
-        let search: Search = json::read(arguments).map_err(Failure::invalid_arguments)?;
-        if self.jar.gate.catalog.tools().iter().all(|tool| self.jar.refusal(tool, &caller.rights).is_some()) {
-            let message = "No tool can be called here. Ask the user to add tools, or to allow them with --allow.";
-            return Err(Failure::new(Code::NoEligibleTools, message));
-        }
-        let tools = self.jar.search(search.query.as_deref().unwrap_or_default(), search.limit, &caller.rights);
-        Ok(ToolResult::text(
-            &json::prune(&json::text(&json!({ "tools": tools })), self.jar.limits.result_chars as usize),
-            false,
-        ))
     }
 }

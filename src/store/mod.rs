@@ -1,12 +1,14 @@
 //! What belljar keeps: SQL that is the same for a file on Node and for Durable Objects on Cloudflare.
 
+pub mod credentials;
 pub mod sessions;
 
 use serde::Serialize;
 use serde_json::Value;
 
 /// Applied in order; a database's version is how many it has had. Add to the end, and never edit one.
-pub const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001_sessions.sql")];
+pub const MIGRATIONS: [&str; 2] =
+    [include_str!("migrations/0001_sessions.sql"), include_str!("migrations/0002_credentials.sql")];
 
 /// Statements that take effect together or not at all.
 #[derive(Serialize)]

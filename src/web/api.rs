@@ -56,6 +56,8 @@ impl Core {
             tools: Rc::new(WebTools::new(&host)),
             clock: Rc::new(WebClock),
             store: host.store().map(|store| Rc::new(store) as Rc<dyn Store>),
+            http: Rc::new(host.clone()),
+            system: Rc::new(host.clone()),
             jwt: Rc::new(host),
         };
         Ok(Self(Rc::new(Server::new(options, defaults, ports).map_err(invalid)?)))
@@ -96,16 +98,42 @@ impl Core {
         })
     }
 
-    /// # Errors
-    /// For arguments of the wrong shape.
-    pub fn search(&self, arguments: &str) -> Result<String, JsError> {
-        let search: Search = json::read(arguments).map_err(|problem| JsError::new(&problem))?;
-        let tools = self.0.jar.search(search.query.as_deref().unwrap_or_default(), search.limit, &Rights::default());
-        Ok(json::text(&json!({ "tools": tools })))
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn search(&self, arguments: String) -> Promise {
+        self.promise(async move |server| {
+            let (search, gate): (Search, _) = (json::read(&arguments)?, server.jar.gate_for(&arguments).await);
+            let tools = gate.search(search.query.as_deref().unwrap_or_default(), search.limit(), &Rights::default());
+            Ok(json::text(&json!({ "tools": tools })))
+        })
     }
 
-    pub fn declarations(&self) -> String {
-        self.0.jar.declarations()
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn declarations(&self) -> Promise {
+        self.promise(async |server| Ok(server.jar.gate_for("").await.declarations()))
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn instructions(&self) -> Promise {
+        self.promise(async |server| Ok(server.instructions().await))
+    }
+
+    /// Waits for every upstream to answer or fail.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn status(&self) -> Promise {
+        self.promise(async |server| {
+            server.jar.gateway.refresh(|_| true).await;
+            Ok(json::text(&server.jar.gate().status()))
+        })
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>", js_name = beginLogin)]
+    pub fn begin_login(&self, name: String, redirect_url: String) -> Promise {
+        self.promise(async move |server| server.begin_login(&name, &redirect_url).await)
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>", js_name = finishLogin)]
+    pub fn finish_login(&self, redirected_to: String) -> Promise {
+        self.promise(async move |server| server.finish_login(&redirected_to).await)
     }
 
     /// The reply on one line, if there is one to send. All messages here count as one connection.
@@ -127,6 +155,28 @@ impl Core {
 
     pub fn close(&self) {
         self.0.close();
+    }
+}
+
+/// From a config file's text to `{ options, problems }`, as JSON. `variables` fills its placeholders.
+///
+/// # Errors
+/// For a file that can't be used at all.
+#[wasm_bindgen(js_name = readConfig)]
+pub fn read_config(text: &str, variables: &str) -> Result<String, JsError> {
+    let config = crate::config::read(text, &serde_json::from_str(variables)?);
+    Ok(json::text(&config.map_err(|problems| JsError::new(&problems.join("\n")))?))
+}
+
+impl Core {
+    /// Runs `work` until it ends or the core closes. Its error becomes a rejection.
+    fn promise(&self, work: impl AsyncFnOnce(&Server) -> Result<String, String> + 'static) -> Promise {
+        let server = self.0.clone();
+        future_to_promise(async move {
+            let answer = unless(server.closed(), work(&server)).await;
+            let answer = answer.unwrap_or_else(|| Err("This belljar is closed.".to_owned()));
+            answer.map(JsValue::from).map_err(|problem| JsError::new(&problem).into())
+        })
     }
 }
 

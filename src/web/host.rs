@@ -36,7 +36,29 @@ export interface HostStore {
   transact(transaction: string, migrations: string[]): Promise<string>;
   close(): void;
 }
+export interface ByteSource {
+  /** `undefined` at the end. */
+  read(): Promise<Uint8Array | undefined>;
+  close(): void;
+}
+export interface Exchange extends ByteSource {
+  /** `[status, headers]` as JSON. */
+  head: Promise<string>;
+}
+export interface Child extends ByteSource {
+  write(text: string): void;
+}
+export interface Local {
+  start(name: string, settings: string): Child;
+  readFile(path: string): Promise<string>;
+  /** The addresses, as JSON. */
+  resolve(name: string): Promise<string>;
+}
 export interface Host {
+  /** Set on Node. */
+  local?: Local;
+  exchange(method: string, url: string, headers: string, body?: Uint8Array): Exchange;
+  log(line: string): void;
   /** Set on Cloudflare. */
   edge?: Edge;
   store?: HostStore;
@@ -56,7 +78,13 @@ extern "C" {
     #[wasm_bindgen(typescript_type = "Host")]
     pub type Host;
     #[wasm_bindgen(method, catch)]
-    pub fn spawn(this: &Host, kind: &str, on_message: &Function, on_exit: &Function) -> Result<WorkerHandle, JsValue>;
+    #[wasm_bindgen(js_name = spawn)]
+    pub fn spawn_worker(
+        this: &Host,
+        kind: &str,
+        on_message: &Function,
+        on_exit: &Function,
+    ) -> Result<WorkerHandle, JsValue>;
     #[wasm_bindgen(method)]
     pub fn javascript(this: &Host) -> Promise;
     #[wasm_bindgen(method, js_name = connectTools)]
@@ -68,6 +96,39 @@ extern "C" {
     pub fn store(this: &Host) -> Option<HostStore>;
     #[wasm_bindgen(method, js_name = verifyJwt)]
     pub fn verify_jwt(this: &Host, token: &str, options: &str) -> Promise;
+
+    #[wasm_bindgen(method, getter)]
+    pub fn local(this: &Host) -> Option<Local>;
+    #[wasm_bindgen(method)]
+    pub fn exchange(this: &Host, method: &str, url: &str, headers: &str, body: Option<Vec<u8>>) -> Exchange;
+    #[wasm_bindgen(method, js_name = log)]
+    pub fn write_log(this: &Host, line: &str);
+
+    #[derive(Clone)]
+    pub type ByteSource;
+    #[wasm_bindgen(method)]
+    pub fn read(this: &ByteSource) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn close(this: &ByteSource);
+
+    #[wasm_bindgen(extends = ByteSource)]
+    pub type Exchange;
+    #[wasm_bindgen(method, getter)]
+    pub fn head(this: &Exchange) -> Promise;
+
+    #[derive(Clone)]
+    #[wasm_bindgen(extends = ByteSource)]
+    pub type Child;
+    #[wasm_bindgen(method)]
+    pub fn write(this: &Child, text: &str);
+
+    pub type Local;
+    #[wasm_bindgen(method, catch)]
+    pub fn start(this: &Local, name: &str, settings: &str) -> Result<Child, JsValue>;
+    #[wasm_bindgen(method, js_name = readFile)]
+    pub fn read_file(this: &Local, path: &str) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn resolve(this: &Local, name: &str) -> Promise;
 
     #[derive(Clone)]
     pub type Edge;

@@ -21,6 +21,7 @@ mod sandbox_worker;
 mod services;
 #[cfg(feature = "interpreter")]
 mod stepper;
+mod system;
 mod tools;
 mod worker;
 

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasm_bindgen_futures::JsFuture;
 
-async fn parsed<T: DeserializeOwned>(promise: Promise) -> Result<T, String> {
+pub async fn parsed<T: DeserializeOwned>(promise: Promise) -> Result<T, String> {
     let text = JsFuture::from(promise).await.map_err(|thrown| message_of(&thrown))?;
     serde_json::from_str(&text.as_string().unwrap_or_default()).map_err(|error| error.to_string())
 }

@@ -63,7 +63,7 @@ impl Tools for WebTools {
         let (id, (sender, reply)) = (self.last_id.get().wrapping_add(1), oneshot::channel());
         self.last_id.set(id);
         self.waiting.borrow_mut().insert(id, sender);
-        let key = catch_all.map(|style| if style == Style::Query { "params" } else { "input" });
+        let key = catch_all.map(|style| if style == Style::Call { "input" } else { "params" });
         self.bridge.call(id, name, arguments.get(), key);
         let outstanding = Outstanding { id, bridge: self.bridge.clone(), waiting: self.waiting.clone() };
         Box::pin(async move {

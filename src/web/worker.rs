@@ -39,7 +39,7 @@ impl Worker {
             let _ = exit.unbounded_send(Err(message_of(&cause)));
             exit.close_channel();
         });
-        let handle = host.spawn(kind, on_message.as_ref().unchecked_ref(), on_exit.as_ref().unchecked_ref());
+        let handle = host.spawn_worker(kind, on_message.as_ref().unchecked_ref(), on_exit.as_ref().unchecked_ref());
         Ok(Self {
             handle: handle.map_err(|thrown| message_of(&thrown))?,
             sender,

@@ -117,6 +117,19 @@ fn check_header(header: &str, sent: Option<&str>, body: &str) -> Result<(), Erro
     Err(Error::new(HEADER_MISMATCH, format!("The header {header} must be {body}, as in the body")))
 }
 
+/// How belljar names itself, as a server and as a client.
+pub fn implementation() -> Value {
+    json!({ "name": "belljar", "version": env!("CARGO_PKG_VERSION") })
+}
+
+pub fn encode_header(value: &str) -> String {
+    let is_plain = value.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && value.trim() == value;
+    if is_plain && !(value.starts_with("=?base64?") && value.ends_with("?=")) {
+        return value.to_owned();
+    }
+    format!("=?base64?{}?=", base64::engine::general_purpose::STANDARD.encode(value))
+}
+
 /// A value that can't stand in a header travels as `=?base64?...?=`.
 fn decode_header(value: &str) -> Option<String> {
     match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {

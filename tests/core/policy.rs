@@ -13,7 +13,7 @@ fn verdict(mut options: Value, rights: &Rights, name: &str) -> String {
         "shop.list": { "annotations": { "readOnlyHint": true } },
         "files.list": { "annotations": { "readOnlyHint": true } },
     });
-    match World::new(options).server.jar.gate.pass(name, rights) {
+    match World::new(options).server.jar.gate().pass(name, rights) {
         Ok(route) => route.name.to_string(),
         Err(failure) => failure.reason.clone().unwrap_or_else(|| failure.message.clone()),
     }

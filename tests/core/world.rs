@@ -1,6 +1,7 @@
 //! A server whose clock moves only when everything waits, and whose tools keep a log.
 
 use crate::guests::{assemble, guest, program};
+use crate::offline::Offline;
 use belljar::abi::Style;
 use belljar::error::{Code, Failure};
 use belljar::limits::Limits;
@@ -118,6 +119,8 @@ impl World {
             clock: simulation.clone(),
             store: None,
             jwt: simulation.clone(),
+            http: Rc::new(Offline),
+            system: Rc::new(Offline),
         };
         Ok(Self {
             server: Server::new(belljar::json::read(&options.to_string())?, Limits::default(), ports)?,

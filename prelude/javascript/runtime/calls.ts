@@ -29,11 +29,11 @@ function onPromise(): never {
 }
 
 /** `entry` is the function that the program called. */
-export function callTool(name: string, args: unknown, entry: unknown): Promise<unknown> {
+export function callTool(name: string, args: unknown, entry: unknown, isRaw = false): Promise<unknown> {
   const call = newPromise();
   try {
     const json = args === undefined ? "{}" : serialise(args, { subject: "A tool's argument", onPromise });
-    natives.query(++lastId, name, json);
+    (isRaw ? natives.rawQuery : natives.query)(++lastId, name, json);
   } catch (error) {
     call.reject(error as Error);
     return call.promise;

@@ -60,7 +60,8 @@ function namespace(prefix: string, target: object, known: Map<string | symbol, u
   });
 }
 
-const callByName = (name: unknown, args: unknown): unknown => callTool(String(name), args, callByName);
+const callByName = (name: unknown, args: unknown, options?: { raw?: unknown }): unknown =>
+  callTool(String(name), args, callByName, options?.raw === true);
 
 export const codemode = namespace(
   "",

@@ -3,6 +3,7 @@ import type { Natives as GlobalsNatives } from "../globals/natives.js";
 /** What `src/natives.rs` provides. */
 export interface Natives extends GlobalsNatives {
   query(id: number, name: string, json: string): void;
+  rawQuery(id: number, name: string, json: string): void;
   finish(json: string): void;
   fail(callId: number, json: string): void;
   /** Asks to be woken after `ms`, in place of any earlier request. Without `ms`, withdraws that. */

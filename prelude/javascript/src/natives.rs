@@ -40,10 +40,9 @@ fn done((): ()) -> Value {
     Value::UNDEFINED
 }
 
-fn query([id, name, json]: &[Value; 3]) -> Value {
-    let write = |name: &[u8], json: &[u8]| {
-        outbox::write(Frame::Query, whole(id), &[&(name.len() as u32).to_le_bytes(), name, json])
-    };
+fn query(kind: Frame, [id, name, json]: &[Value; 3]) -> Value {
+    let write =
+        |name: &[u8], json: &[u8]| outbox::write(kind, whole(id), &[&(name.len() as u32).to_le_bytes(), name, json]);
     done(name.with_text(|name| json.with_text(|json| write(name.as_bytes(), json.as_bytes()))))
 }
 
@@ -53,10 +52,11 @@ fn locate([line, column, _]: &[Value; 3]) -> Value {
 }
 
 /// `runtime/natives.ts` and `globals/natives.ts` give their types.
-const NATIVES: [(&CStr, Native); 16] = [
+const NATIVES: [(&CStr, Native); 17] = [
     (c"print", |[text, ..]| done(text.with_text(outbox::print))),
     (c"isOutputFull", |_| outbox::is_output_full().into()),
-    (c"query", query),
+    (c"query", |arguments| query(Frame::Query, arguments)),
+    (c"rawQuery", |arguments| query(Frame::RawQuery, arguments)),
     (c"finish", |[json, ..]| done(json.with_text(|json| outbox::write(Frame::Finish, 0, &[json.as_bytes()])))),
     (c"fail", |[id, json, _]| done(json.with_text(|json| outbox::write(Frame::Fail, whole(id), &[json.as_bytes()])))),
     (c"sleep", |[ms, ..]| {

@@ -9,6 +9,7 @@ pub enum Frame {
     Finish = 4,
     Fail = 5,
     Sleep = 6,
+    RawQuery = 7,
 }
 
 thread_local! {

@@ -1,0 +1,8 @@
+// The package's wasm files, each compiled once for the process.
+import { readFile } from "node:fs/promises";
+import { once } from "../shared/once.js";
+
+const load = async (url: URL) => WebAssembly.compile(await readFile(url));
+
+export const loadCore = once(() => load(new URL("./core.wasm", import.meta.url)));
+export const javascript = once(() => load(new URL("./javascript.wasm", import.meta.url)));

@@ -1,0 +1,17 @@
+// A config file's text, read by the core.
+import { createBindings } from "#core";
+import { parseJson } from "./json.js";
+import type { Options } from "./types.js";
+
+/** Throws for a file that can't be used at all. A bad entry is left out, and named in the log. */
+export function readConfig(core: WebAssembly.Module, source: string, text: string, variables: object): Options {
+  const bindings = createBindings();
+  bindings.initSync({ module: core });
+  const strings = Object.fromEntries(Object.entries(variables).filter(([, value]) => typeof value === "string"));
+  const config = parseJson(bindings.readConfig(text, JSON.stringify(strings))) as {
+    options: object;
+    problems: string[];
+  };
+  for (const problem of config.problems) console.error(`belljar: ${source}: ${problem}`);
+  return config.options;
+}

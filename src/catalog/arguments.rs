@@ -1,0 +1,349 @@
+//! Checks a call's arguments against its JSON Schema. Only what is surely wrong is refused: the tool has the last word.
+
+use super::typescript::{ignores_ref_siblings, resolve};
+use crate::text::head;
+use regex_lite::{Regex, RegexBuilder};
+use serde_json::{Map, Value};
+use std::collections::{HashMap, HashSet};
+
+const MOST_DEPTH: usize = 96;
+const MOST_STEPS: usize = 200_000;
+const MOST_PROBLEMS: usize = 3;
+/// From here on, neighbouring integers are one float.
+const INEXACT: f64 = 9_007_199_254_740_992.0;
+
+/// Ordered from the near miss to the wrong thing altogether.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+enum Fault {
+    Detail,
+    Choice,
+    Type,
+}
+
+struct Problem {
+    path: String,
+    fault: Fault,
+    text: String,
+}
+
+struct Checker<'a> {
+    root: &'a Value,
+    steps: usize,
+    depth: usize,
+    patterns: HashMap<&'a str, Option<Regex>>,
+    problems: Vec<Problem>,
+}
+
+pub fn check(schema: &Value, arguments: &str) -> Result<(), String> {
+    let Ok(value) = serde_json::from_str(arguments) else { return Ok(()) };
+    let mut checker = Checker { root: schema, steps: 0, depth: 0, patterns: HashMap::new(), problems: Vec::new() };
+    checker.value(schema, &value, "");
+    if checker.problems.is_empty() || checker.steps > MOST_STEPS {
+        return Ok(());
+    }
+    let describe = |Problem { path, text, .. }: &Problem| {
+        format!("{}: {text}", if path.is_empty() { "arguments" } else { path.strip_prefix('.').unwrap_or(path) })
+    };
+    Err(checker.problems.iter().take(MOST_PROBLEMS).map(describe).collect::<Vec<_>>().join("; "))
+}
+
+impl<'a> Checker<'a> {
+    fn spend(&mut self, steps: usize) -> bool {
+        self.steps = self.steps.saturating_add(steps);
+        self.steps <= MOST_STEPS
+    }
+
+    fn report(&mut self, path: &str, fault: Fault, text: String) {
+        self.problems.push(Problem { path: path.to_owned(), fault, text });
+    }
+
+    fn value(&mut self, schema: &'a Value, value: &Value, path: &str) {
+        if *schema == false {
+            return self.report(path, Fault::Type, "not allowed".to_owned());
+        }
+        // An inner `$id` changes what the references under it mean.
+        let is_other_document = schema["$id"].is_string() && !std::ptr::eq(schema, self.root);
+        let is_nullable = value.is_null() && schema["nullable"] == true;
+        if !self.spend(1) || self.depth == MOST_DEPTH || !schema.is_object() || is_other_document || is_nullable {
+            return;
+        }
+        self.depth += 1;
+        if let Some(target) = schema["$ref"].as_str().and_then(|reference| resolve(self.root, reference)) {
+            self.value(target, value, path);
+        }
+        if !ignores_ref_siblings(self.root, schema) && self.fits_type_and_choices(schema, value, path) {
+            match value {
+                Value::Number(number) => self.number(schema, number.as_f64().unwrap_or_default(), path),
+                Value::String(text) => self.string(schema, text, path),
+                Value::Array(items) => self.array(schema, items, path),
+                Value::Object(members) => self.object(schema, members, path),
+                _ => {}
+            }
+            list(&schema["allOf"]).iter().for_each(|part| self.value(part, value, path));
+            self.union(list(&schema["anyOf"]), value, path);
+            self.union(list(&schema["oneOf"]), value, path);
+        }
+        self.depth -= 1;
+    }
+
+    fn fits_type_and_choices(&mut self, schema: &Value, value: &Value, path: &str) -> bool {
+        let types =
+            schema.get("type").map_or(&[][..], |one| one.as_array().map_or(std::slice::from_ref(one), |all| all));
+        if !types.is_empty() && !types.iter().any(|name| has_type(value, name.as_str().unwrap_or_default())) {
+            let names: Vec<_> = types.iter().filter_map(Value::as_str).collect();
+            self.report(path, Fault::Type, format!("expected {}, got {}", names.join(" or "), kind(value)));
+            return false;
+        }
+        let choices = schema.get("const").map_or(list(&schema["enum"]), std::slice::from_ref);
+        if !self.spend(choices.len() / 16) || choices.is_empty() || choices.iter().any(|choice| same(choice, value)) {
+            return true;
+        }
+        let mut shown: Vec<_> = choices.iter().take(12).map(brief).collect();
+        shown.extend((choices.len() > shown.len()).then(|| "…".to_owned()));
+        self.report(path, Fault::Choice, format!("expected {}, got {}", shown.join(" or "), brief(value)));
+        false
+    }
+
+    fn union(&mut self, branches: &'a [Value], value: &Value, path: &str) {
+        let (start, mut failures) = (self.problems.len(), Vec::new());
+        for branch in branches {
+            self.value(branch, value, path);
+            if self.problems.len() == start {
+                return;
+            }
+            failures.push(self.problems.split_off(start));
+        }
+        // The wrong type is furthest, and then a wrong tag, which says that another branch was meant.
+        let distance = |problems: &Vec<Problem>| {
+            let here = problems.iter().filter(|one| one.path == path).map(|one| one.fault).max();
+            let is_tag = |one: &&Problem| one.fault == Fault::Choice && one.path.rfind('.') == Some(path.len());
+            (here.unwrap_or(Fault::Detail), problems.iter().filter(is_tag).count(), problems.len())
+        };
+        failures.sort_by_cached_key(distance);
+        let mut failures = failures.into_iter();
+        let mut closest = failures.next().unwrap_or_default();
+        // Branches that fail alike at one place are all worth naming.
+        if let [best] = closest.as_mut_slice() {
+            for other in failures.flatten().filter(|one| one.path == best.path && one.fault == best.fault).take(8) {
+                if let (Some((wanted, got)), Some((also, _))) = (expectation(&best.text), expectation(&other.text))
+                    && !wanted.contains(also)
+                {
+                    best.text = format!("expected {wanted} or {also}, got {got}");
+                }
+            }
+        }
+        self.problems.append(&mut closest);
+    }
+
+    fn number(&mut self, schema: &Value, number: f64, path: &str) {
+        for (key, exclusive_key, sign, within, beyond) in [
+            ("minimum", "exclusiveMinimum", 1.0, "at least", "more than"),
+            ("maximum", "exclusiveMaximum", -1.0, "at most", "less than"),
+        ] {
+            for (key, is_exclusive) in [(key, schema[exclusive_key] == true), (exclusive_key, true)] {
+                let Some(bound) = schema[key].as_f64() else { continue };
+                if sign * number < sign * bound || (is_exclusive && number == bound && number.abs() < INEXACT) {
+                    let relation = if is_exclusive { beyond } else { within };
+                    self.report(path, Fault::Detail, format!("must be {relation} {}", schema[key]));
+                }
+            }
+        }
+        // Validators disagree about fractional steps.
+        let step = schema["multipleOf"].as_u64().filter(|step| *step > 0 && number.abs() < INEXACT);
+        if let Some(step) = step.filter(|step| number % *step as f64 != 0.0) {
+            self.report(path, Fault::Detail, format!("must be a multiple of {step}"));
+        }
+    }
+
+    fn size(&mut self, schema: &Value, [least, most]: [&str; 2], size: usize, unit: &str, path: &str) {
+        if let Some(least) = schema[least].as_u64().filter(|least| (size as u64) < *least) {
+            self.report(path, Fault::Detail, format!("needs at least {least} {unit}, has {size}"));
+        }
+        if let Some(most) = schema[most].as_u64().filter(|most| size as u64 > *most) {
+            self.report(path, Fault::Detail, format!("takes at most {most} {unit}, has {size}"));
+        }
+    }
+
+    fn string(&mut self, schema: &'a Value, text: &str, path: &str) {
+        self.spend(text.len() / 1024);
+        self.size(schema, ["minLength", "maxLength"], text.chars().count(), "characters", path);
+        if schema["pattern"].as_str().and_then(|pattern| self.matches(pattern, text)) == Some(false) {
+            self.report(path, Fault::Detail, format!("must match {}", brief(&schema["pattern"])));
+        }
+    }
+
+    /// `None` where regex dialects could disagree, as they do beyond printable ASCII.
+    fn matches(&mut self, pattern: &'a str, text: &str) -> Option<bool> {
+        let cost = 1 + text.len() + if self.patterns.contains_key(pattern) { 0 } else { 200 };
+        if text.len() > 1024 || !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !self.spend(cost) {
+            return None;
+        }
+        Some(self.patterns.entry(pattern).or_insert_with(|| portable_regex(pattern)).as_ref()?.is_match(text))
+    }
+
+    fn array(&mut self, schema: &'a Value, items: &[Value], path: &str) {
+        self.size(schema, ["minItems", "maxItems"], items.len(), "items", path);
+        let (leading, rest) = match schema["items"].as_array() {
+            Some(leading) => (leading.as_slice(), &schema["additionalItems"]),
+            None => (list(&schema["prefixItems"]), &schema["items"]),
+        };
+        let mut seen = HashSet::new();
+        for (position, item) in items.iter().enumerate() {
+            let path = format!("{path}[{position}]");
+            self.value(leading.get(position).unwrap_or(rest), item, &path);
+            if self.steps > MOST_STEPS {
+                return;
+            }
+            // Long numbers that differ may have been parsed to one float, so only strings and integers count.
+            if schema["uniqueItems"] == true && (item.is_string() || item.is_i64()) && !seen.insert(item) {
+                self.report(&path, Fault::Detail, "repeats an earlier item".to_owned());
+            }
+        }
+    }
+
+    fn object(&mut self, schema: &'a Value, members: &Map<String, Value>, path: &str) {
+        let (properties, required) = (&schema["properties"], list(&schema["required"]));
+        if !self.spend(members.len() + required.len()) {
+            return;
+        }
+        self.size(schema, ["minProperties", "maxProperties"], members.len(), "fields", path);
+        let place = |name: &str| format!("{path}.{}", head(name, 64));
+        for name in required.iter().filter_map(Value::as_str).filter(|name| !members.contains_key(*name)) {
+            // OpenAPI requires a read-only field of replies only.
+            let target = properties[name]["$ref"].as_str().and_then(|reference| resolve(self.root, reference));
+            if properties[name]["readOnly"] != true && target.is_none_or(|target| target["readOnly"] != true) {
+                let given = self.nearest(name, members.keys().filter(|given| properties.get(given).is_none()));
+                let hint = given.map(|given| format!(" (got {given:?})")).unwrap_or_default();
+                self.report(&place(name), Fault::Detail, format!("missing required field{hint}"));
+            }
+        }
+        for (name, member) in members {
+            let mut rules: Vec<_> = properties.get(name).into_iter().collect();
+            for (pattern, rule) in schema["patternProperties"].as_object().into_iter().flatten() {
+                match self.matches(pattern, name) {
+                    Some(true) => rules.push(rule),
+                    Some(false) => {}
+                    None => rules.push(&Value::Bool(true)),
+                }
+                if !self.spend(1) {
+                    return;
+                }
+            }
+            if !rules.is_empty() {
+                rules.into_iter().for_each(|rule| self.value(rule, member, &place(name)));
+            } else if schema["additionalProperties"] == false {
+                let meant = self.nearest(name, properties.as_object().into_iter().flat_map(Map::keys));
+                let hint = meant.map(|meant| format!(" (did you mean {meant:?}?)")).unwrap_or_default();
+                self.report(&place(name), Fault::Detail, format!("unknown field{hint}"));
+            } else {
+                self.value(&schema["additionalProperties"], member, &place(name));
+            }
+        }
+    }
+
+    fn nearest<'n>(&mut self, name: &str, names: impl Iterator<Item = &'n String>) -> Option<&'n str> {
+        let fold = |name: &str| head(name, 64).to_lowercase().replace(['_', '-'], "");
+        let wanted = fold(name);
+        let scored = (names.take(200).take_while(|_| self.spend(2)))
+            .map(|name| (strsim::jaro_winkler(&wanted, &fold(name)), head(name, 64)));
+        scored.filter(|(score, _)| *score >= 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    }
+}
+
+/// The pattern, if regex-lite reads it as JavaScript does.
+fn portable_regex(pattern: &str) -> Option<Regex> {
+    let plain = pattern.replace("(?:", "(");
+    let differs =
+        ["(?", "[]", "[^]", "&&", "--", "~~", "{,", "{ ", ", ", " ,", " }"].iter().any(|odd| plain.contains(odd));
+    let (mut characters, mut in_class) = (pattern.chars(), false);
+    while let Some(c) = characters.next() {
+        match c {
+            '\\' => _ = characters.next().filter(|c| "dDwWsSbnrt\\/^$.|?*+()[]{}-_@#:".contains(*c))?,
+            '[' if in_class => return None,
+            '[' | ']' => in_class = c == '[',
+            _ => {}
+        }
+    }
+    // Some servers publish a pattern with its slashes.
+    if differs || !pattern.is_ascii() || pattern.starts_with("/^") || pattern.len() > 1024 {
+        return None;
+    }
+    RegexBuilder::new(pattern).size_limit(1 << 16).build().ok()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn expectation(text: &str) -> Option<(&str, &str)> {
+    text.strip_prefix("expected ")?.split_once(", got ")
+}
+
+fn brief(value: &Value) -> String {
+    let text = value.to_string();
+    if text.len() > 80 { format!("{}…", head(&text, 80)) } else { text }
+}
+
+fn kind(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+fn has_type(value: &Value, name: &str) -> bool {
+    match name {
+        "integer" => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+        "null" | "boolean" | "number" | "string" | "array" | "object" => name == kind(value),
+        _ => true,
+    }
+}
+
+/// Equality under which 1 is 1.0.
+fn same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// Schema, arguments, and the message if there is one.
+    const CASES: &str = r##"
+{"properties":{"a":{"items":{"$ref":"#"}},"n":{"type":"string"}}} | {"a":[{"n":1}]} | a[0].n: expected string, got number
+{"required":["userId"]} | {"user_id":1} | userId: missing required field (got "user_id")
+{"properties":{"path":{}},"additionalProperties":false} | {"pth":1} | pth: unknown field (did you mean "path"?)
+{"anyOf":[{"type":"string"},{"type":"null"}]} | 1 | arguments: expected string or null, got number
+{"oneOf":[{"properties":{"k":{"const":1}}},{"required":["r"]}]} | {"k":2} | r: missing required field
+{"items":{"enum":[1]}} | [1.0,2] | [1]: expected 1, got 2
+{"items":false} | [1,2,3,4] | [0]: not allowed; [1]: not allowed; [2]: not allowed
+{"prefixItems":[{"minimum":0,"exclusiveMinimum":true}]} | [0] | [0]: must be more than 0
+{"pattern":"^[a-z]+$"} | "A" | arguments: must match "^[a-z]+$"
+{"$ref":"#/$defs/a%20b","$defs":{"a b":{"maxLength":1}}} | "éé" | arguments: takes at most 1 characters, has 2
+{"type":"integer"} | 123456789012345678901234567890
+{"enum":["a"],"nullable":true} | null
+{"oneOf":[{},{}],"type":"file","format":"email","$ref":"other.json"} | "x"
+{"allOf":[{"pattern":"^(?=a)"},{"pattern":"^[[:alpha:]]$"},{"pattern":"\\<a"}]} | "1"
+{"pattern":"^\\w$"} | "é"
+{"patternProperties":{"\\p{L}":{}},"additionalProperties":false} | {"a":1}
+{"allOf":[{"$ref":"#"},{"$ref":"#"}]} | 1
+{"type":"string"} | {"##;
+
+    #[test]
+    fn only_what_is_surely_wrong_is_refused() {
+        for case in CASES.trim().lines() {
+            let parts: Vec<_> = case.split(" | ").collect();
+            let schema = serde_json::from_str(parts[0]).expect(case);
+            assert_eq!(super::check(&schema, parts[1]).err().as_deref(), parts.get(2).copied(), "{case}");
+        }
+    }
+}

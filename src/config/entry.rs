@@ -1,0 +1,137 @@
+//! One server or OpenAPI service, from any client's spelling to the library's.
+
+use super::source::{Field, Reader, near_miss};
+use serde_json::{Map, Value};
+
+const ADDRESS_KEYS: [&str; 4] = ["command", "url", "serverUrl", "httpUrl"];
+const OTHER_KEYS: [&str; 9] = ["args", "env", "cwd", "headers", "oauth", "type", "transport", "disabled", "enabled"];
+
+pub fn looks_like_server(field: &Field) -> bool {
+    let is_address = |key: &Field| ADDRESS_KEYS.contains(&key.name) && key.value.as_object().is_none();
+    field.children().iter().any(is_address)
+}
+
+pub fn is_disabled(reader: &mut Reader, entry: &Field) -> bool {
+    let mut disabled = false;
+    for switch in entry.children().iter().filter(|key| matches!(key.name, "disabled" | "enabled")) {
+        match switch.value.as_boolean_lit() {
+            Some(state) => disabled |= state.value == (switch.name == "disabled"),
+            None => reader.report(switch, "expected true or false"),
+        }
+    }
+    disabled
+}
+
+pub fn service(reader: &mut Reader, entry: &Field) -> Value {
+    let mut service = reader.json(entry, true);
+    if let Some(keys) = service.as_object_mut() {
+        keys.retain(|name, _| name != "disabled" && name != "enabled");
+    }
+    service
+}
+
+pub fn server(reader: &mut Reader, entry: &Field) -> Value {
+    let mut keys = reader.distinct_members(entry);
+    keys.retain(|key| !key.is_null());
+    for key in &keys {
+        if let Some(problem) = why_not_ignorable(key) {
+            reader.report(key, &problem);
+        }
+    }
+    let transport = find(&keys, &["type", "transport", "transportType"]).and_then(|key| transport(reader, key));
+    let problem = match (find(&keys, &["command"]), find(&keys, &["httpUrl", "url", "serverUrl"]), transport) {
+        (Some(command), None, None) | (Some(command), _, Some("stdio")) => return local(reader, command, &keys),
+        (None, Some(url), None) | (_, Some(url), Some("http" | "sse")) => return remote(reader, url, transport, &keys),
+        (None, None, _) => "needs a \"command\" or a \"url\"",
+        (Some(_), Some(_), _) => "has both a \"command\" and a \"url\"; remove one, or choose with \"type\"",
+        (Some(_), None, _) => "its type needs a \"url\"",
+        (None, Some(_), _) => "its type needs a \"command\"",
+    };
+    reader.report(entry, problem);
+    Value::Null
+}
+
+fn find<'k, 'a>(keys: &'k [Field<'a>], spellings: &[&str]) -> Option<&'k Field<'a>> {
+    spellings.iter().find_map(|spelling| keys.iter().find(|key| key.name == *spelling))
+}
+
+/// Dropping one of these keys would expose tools that the user hid, or start a server without its settings.
+fn why_not_ignorable(key: &Field) -> Option<String> {
+    let list = key.value.as_array().map(|list| list.elements.as_slice());
+    let is_everything = matches!(list, Some([only]) if only.as_string_lit().is_some_and(|name| name.value == "*"));
+    let advice = match key.name {
+        "disabledTools" | "excludeTools" | "disabled_tools" if !matches!(list, Some([])) => {
+            "list these tools in the top-level \"deny\", as \"server.tool\""
+        }
+        "includeTools" | "enabledTools" | "allowedTools" | "enabled_tools" | "tools" if !is_everything => {
+            "list these tools in the top-level \"allow\", as \"server.tool\", and set \"unmatched\" to \"deny\""
+        }
+        "envFile" => "put the variables in \"env\", where ${NAME} reads belljar's own environment",
+        name if ADDRESS_KEYS.contains(&name) || OTHER_KEYS.contains(&name) || name == "auth" => return None,
+        name => {
+            let meant = near_miss(name, ADDRESS_KEYS.iter().chain(&OTHER_KEYS))?;
+            return Some(format!("unknown key; did you mean \"{meant}\"?"));
+        }
+    };
+    Some(format!("is not supported; {advice}"))
+}
+
+fn transport(reader: &mut Reader, key: &Field) -> Option<&'static str> {
+    match reader.string(key).as_str()?.to_lowercase().replace(['-', '_'], "").as_str() {
+        "stdio" | "local" => Some("stdio"),
+        "http" | "streamablehttp" => Some("http"),
+        "sse" => Some("sse"),
+        "remote" => None,
+        _ => {
+            reader.report(key, "expected \"stdio\", \"http\" or \"sse\"");
+            None
+        }
+    }
+}
+
+fn local(reader: &mut Reader, command: &Field, keys: &[Field]) -> Value {
+    let mut words =
+        if command.value.as_array().is_some() { list(reader, command) } else { vec![reader.string(command)] };
+    if words.first().is_none_or(|program| program == "") {
+        reader.report(command, "is empty");
+    }
+    words.extend(find(keys, &["args"]).map(|args| list(reader, args)).unwrap_or_default());
+    let mut words = words.into_iter();
+    present([
+        ("command", words.next()),
+        ("args", (words.len() > 0).then(|| words.collect())),
+        ("env", find(keys, &["env", "environment"]).map(|env| table(reader, env))),
+        ("cwd", find(keys, &["cwd"]).map(|cwd| reader.string(cwd))),
+    ])
+}
+
+fn remote(reader: &mut Reader, url: &Field, transport: Option<&str>, keys: &[Field]) -> Value {
+    let address = reader.string(url);
+    let is_http = |text: &str| url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    if address.as_str().is_some_and(|text| !is_http(text)) {
+        reader.report(url, "expected an http or https URL");
+    }
+    present([
+        ("url", Some(address)),
+        ("headers", find(keys, &["headers"]).map(|headers| table(reader, headers))),
+        ("type", transport.or((url.name == "httpUrl").then_some("http")).map(Value::from)),
+        ("oauth", find(keys, &["oauth"]).map(|oauth| reader.json(oauth, true))),
+    ])
+}
+
+fn list(reader: &mut Reader, field: &Field) -> Vec<Value> {
+    if field.value.as_array().is_none() {
+        reader.report(field, "expected an array");
+        return Vec::new();
+    }
+    field.children().iter().map(|element| reader.word(element)).collect()
+}
+
+fn table(reader: &mut Reader, field: &Field) -> Value {
+    let members = reader.distinct_members(field);
+    members.iter().filter(|member| !member.is_null()).map(|member| (member.name, reader.word(member))).collect()
+}
+
+fn present(keys: [(&str, Option<Value>); 4]) -> Value {
+    keys.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<Map<_, _>>().into()
+}

@@ -1,0 +1,79 @@
+//! The catalog as the policy leaves it, for models and people. Refused tools stay visible, with the reason.
+
+use super::{Gate, Rights};
+use crate::catalog::{self, Tool};
+use crate::json;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+/// A tool as a search shows it.
+#[derive(Serialize)]
+pub struct Found<'a> {
+    pub name: &'a str,
+    pub description: &'a str,
+    pub declaration: String,
+    pub callable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Status<'a> {
+    tools: usize,
+    callable: usize,
+    refused: usize,
+    /// How many declare an output schema.
+    typed: usize,
+    /// Patterns that would let the refused tools through, but for those that a rule holds back.
+    allow: Vec<String>,
+    /// From each upstream that is not working to the reason.
+    unavailable: &'a IndexMap<String, String>,
+}
+
+impl Gate {
+    /// Why a run with these rights could not call the tool, if it could not.
+    pub fn refusal(&self, tool: &Tool, rights: &Rights) -> Option<String> {
+        self.pass(&tool.name, rights).err().and_then(|failure| failure.reason.clone())
+    }
+
+    pub fn describe<'a>(&self, tool: &'a Tool, rights: &Rights) -> Found<'a> {
+        let reason = self.refusal(tool, rights);
+        let declaration = tool.declaration(reason.as_deref());
+        Found { name: &tool.name, description: &tool.spec.description, declaration, callable: reason.is_none(), reason }
+    }
+
+    pub fn search(&self, query: &str, limit: usize, rights: &Rights) -> Vec<Found<'_>> {
+        self.catalog.search(query).into_iter().take(limit).map(|tool| self.describe(tool, rights)).collect()
+    }
+
+    /// What a JavaScript program knows of the catalog. Declarations are large, so it gets them only if it may ask.
+    pub fn catalog_for(&self, source: &str, rights: &Rights) -> String {
+        let paths = &self.catalog.paths_json;
+        if !source.contains("describeTools") {
+            return format!(r#"{{"paths":{paths}}}"#);
+        }
+        let declared = self.catalog.tools().iter().map(|tool| (&tool.name, self.describe(tool, rights).declaration));
+        format!(r#"{{"paths":{paths},"declarations":{}}}"#, json::text(&declared.collect::<IndexMap<_, _>>()))
+    }
+
+    pub fn declarations(&self) -> String {
+        catalog::declare_all(self.catalog.tools().iter().map(|tool| (tool, self.refusal(tool, &Rights::default()))))
+    }
+
+    pub fn status(&self) -> Status<'_> {
+        let tools = self.catalog.tools();
+        let refused: Vec<_> = tools.iter().filter(|tool| self.refusal(tool, &Rights::default()).is_some()).collect();
+        let unruled = refused.iter().filter(|tool| self.policy.ruling(&tool.name).is_none());
+        let pattern = |tool: &&std::rc::Rc<Tool>| {
+            tool.server.as_ref().map_or_else(|| tool.name.to_string(), |it| format!("{it}.*"))
+        };
+        Status {
+            tools: tools.len(),
+            callable: tools.len() - refused.len(),
+            refused: refused.len(),
+            typed: tools.iter().filter(|tool| tool.spec.output_schema.is_some()).count(),
+            allow: unruled.map(pattern).collect::<indexmap::IndexSet<_>>().into_iter().collect(),
+            unavailable: &self.outages,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A URL that the operator listed, with the credentials that go there and nowhere else.
+
+use super::egress::Egress;
+use super::oauth::{OAuth, OAuthOptions};
+use crate::ports::Ports;
+use crate::wire::fetch::{Incoming, Outgoing};
+use indexmap::IndexMap;
+use std::cell::Cell;
+use url::Url;
+
+pub struct Endpoint {
+    pub url: Url,
+    pub oauth: Option<OAuth>,
+    headers: IndexMap<String, String>,
+    egress: Egress,
+    /// Tokens are looked for only once the server has asked for one.
+    was_challenged: Cell<bool>,
+}
+
+/// # Errors
+/// Without the URL in them, since it may hold a secret.
+pub fn parse_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or("the URL must start with http:// or https://")?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err("put credentials in `headers`, not in the URL".to_owned());
+    }
+    Ok(url)
+}
+
+pub fn is_header_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
+}
+
+/// # Errors
+/// Names a header that can't be sent. The runtime's own error would quote its value.
+pub fn check_headers(headers: &IndexMap<String, String>) -> Result<(), String> {
+    let is_sendable = |value: &str| value.trim().bytes().all(|byte| byte == b'\t' || (b' '..=b'~').contains(&byte));
+    match headers.iter().find(|(name, value)| !is_header_name(name) || !is_sendable(value)) {
+        Some((name, _)) => Err(format!("the header {name:?} has a character that HTTP does not allow")),
+        None => Ok(()),
+    }
+}
+
+impl Endpoint {
+    pub fn new(url: Url, headers: IndexMap<String, String>, egress: Egress) -> Self {
+        Self { url, oauth: None, headers, egress, was_challenged: Cell::new(false) }
+    }
+
+    /// Lets it log in, unless its headers hold a credential already.
+    pub fn with_oauth(mut self, options: OAuthOptions, ports: &Ports) -> Self {
+        if !self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
+            let (url, egress) = (self.url.clone(), self.egress.clone());
+            self.oauth = Some(OAuth::new(url, options, egress, ports.store.clone(), ports.clock.clone()));
+        }
+        self
+    }
+
+    /// Sends again only after a 401 or 403, which mean that nothing was done.
+    pub async fn send(&self, request: Outgoing) -> Result<Incoming, String> {
+        if request.url.origin() != self.url.origin() {
+            return Err("the server named an endpoint on another origin".to_owned());
+        }
+        let request = self.headers.iter().fold(request, |request, (name, value)| request.with(name, value.trim()));
+        let Some(oauth) = &self.oauth else { return self.egress.send(request).await };
+        let attempt = async || {
+            let token = if self.was_challenged.get() { oauth.access_token().await } else { None };
+            let request =
+                token.iter().fold(request.clone(), |it, token| it.with("authorization", format!("Bearer {token}")));
+            self.egress.send(request).await.map(|response| (response, token))
+        };
+        // The second attempt may have a stored token that proves stale, and the third its refreshed one.
+        for _ in 0..2 {
+            let (response, token) = attempt().await?;
+            self.was_challenged.update(|was| was || response.status == 401);
+            let challenge = response.header("www-authenticate");
+            if !matches!(response.status, 401 | 403)
+                || !oauth.recover(token.as_deref(), response.status, challenge).await
+            {
+                return Ok(response);
+            }
+            self.was_challenged.set(true);
+        }
+        Ok(attempt().await?.0)
+    }
+}

@@ -1,0 +1,235 @@
+//! Where tools come from: MCP servers and OpenAPI services. A broken one costs only its own tools.
+
+pub mod egress;
+mod endpoint;
+mod mcp;
+pub mod oauth;
+pub mod openapi;
+mod service;
+mod settings;
+
+use crate::catalog::ToolSpec;
+use crate::error::{Code, Failure};
+use crate::limits::Limits;
+use crate::ports::{Ports, unless};
+use crate::text::abridge;
+use futures_util::FutureExt;
+use futures_util::future::{AbortHandle, abortable};
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+pub use settings::{McpServer, OpenApiService};
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+/// How long a request waits for an upstream that it does not name.
+const PATIENCE_MS: f64 = 10_000.0;
+/// How often tools are listed again though no change was announced, and how soon after a failure.
+const RELIST_MS: f64 = 300_000.0;
+const RETRY_MS: f64 = 30_000.0;
+const RETRY_IF_NAMED_MS: f64 = 1_000.0;
+/// Waiting is by looking again: on Cloudflare one request may not wake another.
+const POLL_MS: f64 = 10.0;
+
+/// A task that runs by itself until this is dropped.
+struct Background(AbortHandle);
+
+impl Background {
+    fn spawn(ports: &Ports, task: impl Future<Output = ()> + 'static) -> Self {
+        let (task, handle) = abortable(task);
+        ports.system.spawn(Box::pin(task.map(drop)));
+        Self(handle)
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+enum Source {
+    Mcp(Rc<mcp::Client>),
+    OpenApi(Box<service::Service>),
+}
+
+#[derive(Default)]
+struct Listing {
+    tools: Vec<(String, Rc<ToolSpec>)>,
+    problem: Option<String>,
+    /// When the last attempt ended.
+    at_ms: Option<f64>,
+    /// The attempt that is under way, and when it began.
+    loading: Option<(Background, f64)>,
+}
+
+pub struct Upstream {
+    pub name: String,
+    source: Source,
+    listing: RefCell<Listing>,
+    /// Set when the server says that its tools have changed.
+    is_stale: Rc<Cell<bool>>,
+}
+
+impl Upstream {
+    /// By the names that the upstream knows them by.
+    pub fn tools(&self) -> Vec<(String, Rc<ToolSpec>)> {
+        self.listing.borrow().tools.clone()
+    }
+
+    /// Why it has no tools, or may lack some.
+    pub fn problem(&self) -> Option<String> {
+        let listing = self.listing.borrow();
+        listing.problem.clone().or_else(|| listing.at_ms.is_none().then(|| "it is still starting".to_owned()))
+    }
+
+    pub fn oauth(&self) -> Option<&oauth::OAuth> {
+        match &self.source {
+            Source::Mcp(client) => client.oauth(),
+            Source::OpenApi(_) => None,
+        }
+    }
+
+    pub fn mark_stale(&self) {
+        self.is_stale.set(true);
+    }
+
+    /// The tool's value as JSON, or with `is_raw` the whole reply.
+    pub async fn call(
+        &self,
+        tool: &str,
+        spec: &ToolSpec,
+        arguments: &RawValue,
+        is_raw: bool,
+    ) -> Result<String, Failure> {
+        if !arguments.get().starts_with('{') {
+            return Err(Failure::invalid_arguments("A tool's argument must be one object."));
+        }
+        match &self.source {
+            Source::Mcp(client) => client.call(tool, spec, arguments, is_raw).await,
+            Source::OpenApi(service) => service.call(tool, arguments, is_raw).await,
+        }
+    }
+
+    async fn list(&self) -> Result<Vec<(String, ToolSpec)>, String> {
+        match &self.source {
+            Source::Mcp(client) => client.list().await.map_err(|fault| fault.to_string()),
+            Source::OpenApi(service) => service.list().await,
+        }
+    }
+
+    fn is_due(&self, now: f64, is_named: bool, timeout_ms: f64) -> bool {
+        let listing = self.listing.borrow();
+        // An attempt can outlast its time only if the host dropped the request that began it.
+        if let Some((_, since)) = listing.loading {
+            return now - since > timeout_ms + PATIENCE_MS;
+        }
+        let interval = match (&listing.problem, &self.source) {
+            (Some(_), _) if is_named => RETRY_IF_NAMED_MS,
+            (Some(_), _) => RETRY_MS,
+            (None, Source::Mcp(_)) => RELIST_MS,
+            (None, Source::OpenApi(_)) => f64::INFINITY,
+        };
+        self.is_stale.get() || listing.at_ms.is_none_or(|at| now - at >= interval)
+    }
+
+    fn is_worth_waiting_for(&self, now: f64, is_named: bool, timeout_ms: f64) -> bool {
+        let listing = self.listing.borrow();
+        let patience = match listing.problem {
+            _ if is_named => timeout_ms + PATIENCE_MS,
+            Some(_) => 0.0,
+            None => PATIENCE_MS,
+        };
+        listing.loading.as_ref().is_some_and(|(_, since)| now - since < patience)
+    }
+}
+
+pub struct Gateway {
+    pub upstreams: Vec<Rc<Upstream>>,
+    /// Goes up whenever a listing ends.
+    version: Rc<Cell<u64>>,
+    ports: Ports,
+    limits: Limits,
+    is_closed: Cell<bool>,
+}
+
+impl Gateway {
+    /// Starts nothing. Adds a sentence to `problems` for each entry that is wrong, or that this host can't serve.
+    pub fn new(
+        servers: IndexMap<String, McpServer>,
+        services: IndexMap<String, OpenApiService>,
+        (ports, limits): (&Ports, Limits),
+        problems: &mut Vec<String>,
+    ) -> Self {
+        let mut upstreams: Vec<Rc<Upstream>> = Vec::new();
+        let mut add = |key: &str, name: String, is_stale, source: Result<Source, String>| match source {
+            _ if name.is_empty() || upstreams.iter().any(|known| known.name == name) => {
+                problems.push(format!("{key}: the name {name:?} is empty or taken"));
+            }
+            Ok(source) => upstreams.push(Rc::new(Upstream { name, source, listing: RefCell::default(), is_stale })),
+            Err(problem) => problems.push(format!("{key}.{name}: {problem}")),
+        };
+        for (name, server) in servers {
+            let is_stale = Rc::new(Cell::new(false));
+            let client = mcp::Client::new(&name, server, is_stale.clone(), ports, limits);
+            add("mcpServers", name, is_stale, client.map(Source::Mcp));
+        }
+        for (name, settings) in services {
+            let service = service::Service::new(settings, ports, limits);
+            add("openapi", name, Rc::default(), service.map(|it| Source::OpenApi(Box::new(it))));
+        }
+        Self { upstreams, version: Rc::default(), ports: ports.clone(), limits, is_closed: Cell::new(false) }
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version.get()
+    }
+
+    /// Lists the tools of each upstream that is due. One that `is_named` is waited for until it answers or fails.
+    pub async fn refresh(&self, is_named: impl Fn(&str) -> bool) {
+        let (clock, timeout_ms) = (&self.ports.clock, f64::from(self.limits.connect_timeout_ms));
+        let upstreams: Vec<_> = self.upstreams.iter().map(|it| (it, is_named(&it.name))).collect();
+        for (upstream, is_named) in &upstreams {
+            if !self.is_closed.get() && upstream.is_due(clock.steady_ms(), *is_named, timeout_ms) {
+                self.load(upstream);
+            }
+        }
+        while upstreams.iter().any(|(it, is_named)| it.is_worth_waiting_for(clock.steady_ms(), *is_named, timeout_ms)) {
+            clock.sleep(POLL_MS).await;
+        }
+    }
+
+    fn load(&self, upstream: &Rc<Upstream>) {
+        let (this, clock, version) = (upstream.clone(), self.ports.clock.clone(), self.version.clone());
+        let timeout_ms = self.limits.connect_timeout_ms;
+        upstream.is_stale.set(false);
+        let task = Background::spawn(&self.ports, async move {
+            let listed = unless(clock.sleep(timeout_ms.into()), this.list()).await;
+            let listed =
+                listed.unwrap_or_else(|| Err(format!("it did not answer within connectTimeoutMs ({timeout_ms})")));
+            let mut listing = this.listing.borrow_mut();
+            // After a failure the tools that were known stay, and each call tries to reach the server.
+            listing.problem = listed.as_ref().err().map(|problem| abridge(problem, 300));
+            if let Ok(tools) = listed {
+                listing.tools = tools.into_iter().map(|(name, spec)| (name, Rc::new(spec))).collect();
+            }
+            (listing.at_ms, listing.loading) = (Some(clock.steady_ms()), None);
+            version.update(|version| version + 1);
+        });
+        upstream.listing.borrow_mut().loading = Some((task, self.ports.clock.steady_ms()));
+    }
+
+    /// Ends every connection and child process.
+    pub fn close(&self) {
+        self.is_closed.set(true);
+        for upstream in &self.upstreams {
+            upstream.listing.borrow_mut().loading = None;
+            if let Source::Mcp(client) = &upstream.source {
+                client.disconnect();
+            }
+        }
+    }
+}
+
+fn tool_error(message: impl AsRef<str>) -> Failure {
+    Failure::new(Code::ToolError, message)
+}

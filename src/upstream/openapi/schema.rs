@@ -1,0 +1,201 @@
+//! OpenAPI schemas to self-contained JSON Schemas of bounded size. Whatever is left out only widens them.
+
+use super::document::{elements, members, resolve, target};
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
+use std::collections::{HashMap, HashSet, VecDeque};
+
+/// Sizes are of JSON text. Values take about ten times that in memory.
+const MOST_DEFINITION_BYTES_EACH: usize = 32 << 10;
+const MOST_DEFINITION_BYTES_IN_ALL: usize = 16 << 20;
+/// For what operations hold directly, which shared parameters and responses can multiply.
+const MOST_INLINE_BYTES_IN_ALL: usize = 24 << 20;
+const PLAIN_KEYWORDS: &str = "type description enum const default format pattern required minimum maximum \
+    exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems minProperties \
+    maxProperties deprecated";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Direction {
+    Request,
+    Response,
+}
+
+struct Footprint<'a> {
+    bytes: usize,
+    references: Vec<&'a str>,
+}
+
+pub struct Bundler<'a> {
+    document: &'a Value,
+    definition_allowance: usize,
+    inline_bytes_left: usize,
+    footprints: HashMap<(&'a str, Direction), Footprint<'a>>,
+}
+
+pub struct Bundle {
+    /// One for each root.
+    pub schemas: Vec<Value>,
+    pub definitions: Map<String, Value>,
+}
+
+impl<'a> Bundler<'a> {
+    pub fn new(document: &'a Value, operations: usize) -> Self {
+        let share = MOST_DEFINITION_BYTES_IN_ALL / 2 / operations.max(1);
+        Self {
+            document,
+            definition_allowance: share.min(MOST_DEFINITION_BYTES_EACH),
+            inline_bytes_left: MOST_INLINE_BYTES_IN_ALL,
+            footprints: HashMap::new(),
+        }
+    }
+
+    /// Whether there is still room for this much of an operation's own text.
+    pub fn admit(&mut self, bytes: usize) -> bool {
+        self.inline_bytes_left = self.inline_bytes_left.saturating_sub(bytes);
+        self.inline_bytes_left > 0
+    }
+
+    pub fn bundle(&mut self, roots: &[&'a Value], direction: Direction) -> Bundle {
+        let mut waiting = VecDeque::new();
+        for root in roots {
+            if self.inline_bytes_left > 0 {
+                let footprint = measure(self.document, root, direction);
+                self.admit(footprint.bytes);
+                waiting.extend(footprint.references);
+            }
+        }
+        if self.inline_bytes_left == 0 {
+            return Bundle { schemas: vec![json!({}); roots.len()], definitions: Map::new() };
+        }
+        let chosen = self.choose(waiting, direction);
+        let link = |reference: &str| chosen.get(reference).map(|(name, _)| format!("#/$defs/{name}"));
+        let mut converter = Converter { document: self.document, direction, link };
+        Bundle {
+            schemas: roots.iter().map(|root| converter.schema(root)).collect(),
+            definitions: chosen.values().map(|(name, schema)| (name.clone(), converter.schema(schema))).collect(),
+        }
+    }
+
+    /// The nearest definitions that fit the allowance, each with a name, by reference.
+    fn choose(
+        &mut self,
+        mut waiting: VecDeque<&'a str>,
+        direction: Direction,
+    ) -> IndexMap<&'a str, (String, &'a Value)> {
+        let (mut chosen, mut seen, mut names) = (IndexMap::new(), HashSet::new(), HashSet::new());
+        let mut bytes_left = self.definition_allowance;
+        while let Some(reference) = waiting.pop_front() {
+            if !seen.insert(reference) {
+                continue;
+            }
+            let Some(schema) = target(self.document, reference) else { continue };
+            let footprint = self
+                .footprints
+                .entry((reference, direction))
+                .or_insert_with(|| measure(self.document, schema, direction));
+            let Some(left) = bytes_left.checked_sub(footprint.bytes + reference.len()) else { continue };
+            bytes_left = left;
+            waiting.extend(&footprint.references);
+            let last = reference.rsplit('/').next().unwrap_or_default();
+            let mut name = last.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            while !names.insert(name.clone()) {
+                name = format!("{name}_{}", chosen.len());
+            }
+            chosen.insert(reference, (name, schema));
+        }
+        chosen
+    }
+}
+
+fn measure<'a>(document: &'a Value, schema: &'a Value, direction: Direction) -> Footprint<'a> {
+    let mut references = Vec::new();
+    let link = |reference: &'a str| {
+        references.push(reference);
+        Some(reference.to_owned())
+    };
+    let bytes = Converter { document, direction, link }.schema(schema).to_string().len();
+    Footprint { bytes, references }
+}
+
+/// It follows no references, so it recurses only as deep as the document is nested.
+struct Converter<'a, Link> {
+    document: &'a Value,
+    direction: Direction,
+    /// The new spelling of a reference, unless it is dropped.
+    link: Link,
+}
+
+impl<'a, Link: FnMut(&'a str) -> Option<String>> Converter<'a, Link> {
+    fn schema(&mut self, schema: &'a Value) -> Value {
+        if schema.is_boolean() {
+            return schema.clone();
+        }
+        let mut converted = Map::with_capacity(schema.as_object().map_or(0, Map::len));
+        for (keyword, value) in members(schema) {
+            let (keyword, value) = match keyword {
+                "$ref" => (keyword, value.as_str().and_then(&mut self.link).map(Value::String)),
+                "properties" | "patternProperties" => {
+                    (keyword, Some(members(value).map(|(name, member)| (name, self.schema(member))).collect()))
+                }
+                // Widened alternatives overlap, so "exactly one" would refuse good values.
+                "oneOf" if schema.get("anyOf").is_none() => ("anyOf", self.schemas(value)),
+                "allOf" | "anyOf" | "prefixItems" => (keyword, self.schemas(value)),
+                "items" if value.is_array() => (keyword, self.schemas(value)),
+                "items" | "additionalItems" | "additionalProperties" => (keyword, Some(self.schema(value))),
+                "required" => (keyword, value.is_array().then(|| self.required(schema))),
+                _ => (keyword, PLAIN_KEYWORDS.split(' ').any(|plain| plain == keyword).then(|| value.clone())),
+            };
+            converted.extend(value.map(|value| (keyword.to_owned(), value)));
+        }
+        convert_exclusive_bounds(&mut converted);
+        if self.direction == Direction::Request && schema["format"] == "binary" {
+            allow_blob(&mut converted);
+        }
+        if schema["nullable"] == true { allow_null(converted) } else { converted.into() }
+    }
+
+    fn schemas(&mut self, list: &'a Value) -> Option<Value> {
+        Some(list.as_array()?.iter().map(|schema| self.schema(schema)).collect())
+    }
+
+    fn required(&self, schema: &Value) -> Value {
+        let absent = if self.direction == Direction::Request { "readOnly" } else { "writeOnly" };
+        let is_marked = |property: &Value| property[absent] == true || resolve(self.document, property)[absent] == true;
+        let is_absent = |name: &str| {
+            let parts = elements(&schema["allOf"]).map(|part| resolve(self.document, part));
+            [schema].into_iter().chain(parts).any(|part| is_marked(&part["properties"][name]))
+        };
+        elements(&schema["required"]).filter_map(Value::as_str).filter(|name| !is_absent(name)).collect()
+    }
+}
+
+fn convert_exclusive_bounds(schema: &mut Map<String, Value>) {
+    for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if schema.get(flag).is_some_and(Value::is_boolean)
+            && schema.shift_remove(flag) == Some(Value::Bool(true))
+            && let Some(limit) = schema.shift_remove(bound)
+        {
+            schema.insert(flag.into(), limit);
+        }
+    }
+}
+
+/// A string can't hold every file, so one may also be given in the form that binary replies have.
+fn allow_blob(schema: &mut Map<String, Value>) {
+    let text = json!({"type": "string"});
+    let data = json!({"type": "string", "description": "base64"});
+    schema.insert("type".into(), json!(["string", "object"]));
+    schema.insert("properties".into(), json!({"data": data, "mimeType": text, "filename": text}));
+    schema.insert("required".into(), json!(["data"]));
+}
+
+fn allow_null(mut schema: Map<String, Value>) -> Value {
+    let is_typed_only = !["$ref", "allOf", "anyOf", "enum", "const"].iter().any(|key| schema.contains_key(*key));
+    if is_typed_only && let Some(name @ Value::String(_)) = schema.get_mut("type") {
+        *name = Value::Array(vec![name.take(), "null".into()]);
+        return schema.into();
+    }
+    let mut either: Map<_, _> = schema.shift_remove_entry("description").into_iter().collect();
+    either.insert("anyOf".into(), Value::Array(vec![schema.into(), json!({"type": "null"})]));
+    either.into()
+}

@@ -1,0 +1,108 @@
+//! An OpenAPI service: fetches its document, and makes its requests.
+
+use super::egress::Egress;
+use super::endpoint::{Endpoint, check_headers, parse_url};
+use super::openapi::{self, Api};
+use super::{OpenApiService, tool_error};
+use crate::catalog::ToolSpec;
+use crate::error::Failure;
+use crate::json;
+use crate::limits::{DOCUMENT_BYTES, Limits};
+use crate::ports::Ports;
+use crate::wire::fetch::Outgoing;
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+use std::cell::OnceCell;
+use url::Url;
+
+enum Document {
+    Text(String),
+    Url(Url),
+    File(String),
+}
+
+pub struct Service {
+    document: Document,
+    base_url: Option<Url>,
+    headers: IndexMap<String, String>,
+    loaded: OnceCell<(Api, Endpoint)>,
+    ports: Ports,
+    limits: Limits,
+}
+
+impl Service {
+    pub fn new(settings: OpenApiService, ports: &Ports, limits: Limits) -> Result<Self, String> {
+        check_headers(&settings.headers)?;
+        let document = match serde_json::from_str::<String>(settings.spec.get()) {
+            Err(_) => Document::Text(Box::<str>::from(settings.spec).into()),
+            Ok(text) if text.contains('\n') || text.trim_start().starts_with('{') => Document::Text(text),
+            Ok(text) if text.contains("://") => Document::Url(parse_url(&text)?),
+            Ok(path) if ports.system.is_local() => Document::File(path),
+            Ok(_) => return Err("only Node can read `spec` from a file: give a URL or the document".to_owned()),
+        };
+        let base_url = settings.base_url.as_deref().map(parse_url).transpose()?;
+        Ok(Self {
+            document,
+            base_url,
+            headers: settings.headers,
+            loaded: OnceCell::new(),
+            ports: ports.clone(),
+            limits,
+        })
+    }
+
+    async fn download(&self, url: &Url) -> Result<String, String> {
+        // The headers are the API's credentials, and its document may be hosted by someone else.
+        let is_own = self.base_url.as_ref().is_none_or(|base| base.origin() == url.origin());
+        let headers = if is_own { self.headers.clone() } else { IndexMap::new() };
+        let endpoint = Endpoint::new(url.clone(), headers, Egress::new(self.ports.http.clone(), Some(url)));
+        let mut response = endpoint.send(Outgoing::new("GET", url.clone())).await?;
+        if !response.is_success() {
+            return Err(format!("its document could not be fetched: HTTP {}", response.status));
+        }
+        String::from_utf8(response.bytes(DOCUMENT_BYTES).await?).map_err(|_| "its document is not UTF-8".to_owned())
+    }
+
+    fn endpoint(&self, api: &Api) -> Result<Endpoint, String> {
+        let fetched_from = if let Document::Url(url) = &self.document { Some(url) } else { None };
+        let named = api.server_url().unwrap_or_else(|| "/".to_owned());
+        let url = self.base_url.clone().or_else(|| Url::options().base_url(fetched_from).parse(&named).ok());
+        let url = url.ok_or("its document names no server: set baseUrl")?;
+        // A fetched document is not the operator's word, so it can't choose who is trusted or gets the credentials.
+        let trusted = self.base_url.as_ref().or(fetched_from).unwrap_or(&url);
+        if trusted.origin() != url.origin() && !self.headers.is_empty() {
+            return Err(format!(
+                "its document names {}: set baseUrl to send the headers there",
+                url.origin().ascii_serialization()
+            ));
+        }
+        let egress = Egress::new(self.ports.http.clone(), Some(trusted));
+        Ok(Endpoint::new(url, self.headers.clone(), egress))
+    }
+
+    pub async fn list(&self) -> Result<Vec<(String, ToolSpec)>, String> {
+        let api = match &self.document {
+            Document::Text(text) => Api::parse(text)?,
+            Document::Url(url) => Api::parse(&self.download(url).await?)?,
+            Document::File(path) => Api::parse(&self.ports.system.read_file(path).await?)?,
+        };
+        let endpoint = self.endpoint(&api)?;
+        Ok(self.loaded.get_or_init(|| (api, endpoint)).0.tools())
+    }
+
+    pub async fn call(&self, tool: &str, arguments: &RawValue, is_raw: bool) -> Result<String, Failure> {
+        let (api, endpoint) = self.loaded.get().ok_or_else(|| tool_error("its document is not loaded"))?;
+        let request = api.request(tool, arguments.get(), &endpoint.url).map_err(Failure::invalid_arguments)?;
+        let mut response = endpoint.send(request).await.map_err(tool_error)?;
+        let body = response.bytes(self.limits.reply_bytes as usize).await.map_err(tool_error)?;
+        let value = openapi::reply(response.status, &response.media_type(), &body)
+            .map_err(|(message, data)| tool_error(message).with_data(data))?;
+        if !is_raw {
+            return Ok(value);
+        }
+        let is_secret =
+            |name: &str| ["cookie", "auth", "token", "key", "secret"].iter().any(|word| name.contains(word));
+        let headers: IndexMap<_, _> = response.headers.into_iter().filter(|(name, _)| !is_secret(name)).collect();
+        Ok(format!(r#"{{"status":{},"headers":{},"body":{value}}}"#, response.status, json::text(&headers)))
+    }
+}

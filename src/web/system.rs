@@ -1,0 +1,83 @@
+//! The ports through which upstreams are reached: HTTP, child processes and files.
+
+use super::host::{ByteSource, Host};
+use super::message_of;
+use crate::json;
+use crate::ports::{Http, Process, System, Task};
+use crate::wire::fetch::{Incoming, Outgoing};
+use futures_util::stream::{self, LocalBoxStream, StreamExt};
+use js_sys::Uint8Array;
+use std::net::IpAddr;
+use wasm_bindgen::JsCast;
+use wasm_bindgen_futures::{JsFuture, spawn_local};
+
+/// Closes the source when it is dropped.
+struct Open(ByteSource);
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+impl Open {
+    fn into_stream(self) -> LocalBoxStream<'static, Result<Vec<u8>, String>> {
+        let next = |open: Self| async move {
+            let chunk = JsFuture::from(open.0.read()).await.map_err(|thrown| message_of(&thrown))?;
+            Ok(chunk.dyn_into::<Uint8Array>().ok().map(|bytes| (bytes.to_vec(), open)))
+        };
+        stream::try_unfold(self, next).boxed_local()
+    }
+}
+
+impl Http for Host {
+    fn send(&self, request: Outgoing) -> Task<'static, Result<Incoming, String>> {
+        let headers = json::text(&request.headers);
+        let exchange = self.exchange(&request.method, request.url.as_str(), &headers, request.body);
+        let (head, open) = (exchange.head(), Open(exchange.into()));
+        Box::pin(async move {
+            let (status, headers) = super::services::parsed(head).await?;
+            Ok(Incoming { status, headers, body: open.into_stream() })
+        })
+    }
+
+    fn resolve(&self, name: &str) -> Task<'static, Result<Vec<IpAddr>, String>> {
+        match self.local() {
+            Some(local) => Box::pin(super::services::parsed(local.resolve(name))),
+            None => Box::pin(async { Ok(Vec::new()) }),
+        }
+    }
+}
+
+impl System for Host {
+    fn spawn(&self, task: Task<'static, ()>) {
+        spawn_local(task);
+    }
+
+    fn log(&self, line: &str) {
+        self.write_log(line);
+    }
+
+    fn keeps_streams(&self) -> bool {
+        self.edge().is_none()
+    }
+
+    fn is_local(&self) -> bool {
+        self.local().is_some()
+    }
+
+    fn start_process(&self, name: &str, settings: &str) -> Result<Process, String> {
+        let child =
+            self.local().ok_or("this host has no processes")?.start(name, settings).map_err(|it| message_of(&it))?;
+        let output = Open(child.clone().into()).into_stream();
+        Ok(Process { write: Box::new(move |text| child.write(text)), output })
+    }
+
+    fn read_file(&self, path: &str) -> Task<'static, Result<String, String>> {
+        let reading = self.local().map(|local| JsFuture::from(local.read_file(path)));
+        Box::pin(async move {
+            let text = reading.ok_or("this host has no files")?.await.map_err(|thrown| message_of(&thrown))?;
+            Ok(text.as_string().unwrap_or_default())
+        })
+    }
+}

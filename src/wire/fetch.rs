@@ -1,0 +1,67 @@
+//! HTTP from the client's side.
+
+use futures_util::stream::{LocalBoxStream, StreamExt};
+use url::Url;
+
+/// Names are in lower case.
+pub type Headers = Vec<(String, String)>;
+
+#[derive(Clone)]
+pub struct Outgoing {
+    pub method: String,
+    pub url: Url,
+    pub headers: Headers,
+    pub body: Option<Vec<u8>>,
+}
+
+impl Outgoing {
+    pub fn new(method: &str, url: Url) -> Self {
+        Self { method: method.to_owned(), url, headers: Vec::new(), body: None }
+    }
+
+    /// Sets a header, in place of any of that name.
+    pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.headers.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
+        self.headers.push((name.to_ascii_lowercase(), value.into()));
+        self
+    }
+
+    pub fn with_body(self, media_type: &str, body: impl Into<Vec<u8>>) -> Self {
+        Self { body: Some(body.into()), ..self.with("content-type", media_type) }
+    }
+}
+
+/// Dropping it closes the connection.
+pub struct Incoming {
+    pub status: u16,
+    pub headers: Headers,
+    pub body: LocalBoxStream<'static, Result<Vec<u8>, String>>,
+}
+
+impl Incoming {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// In lower case, without parameters.
+    pub fn media_type(&self) -> String {
+        self.header("content-type").and_then(|it| it.split(';').next()).unwrap_or_default().trim().to_lowercase()
+    }
+
+    /// # Errors
+    /// If the connection breaks, or the body is longer than `limit`.
+    pub async fn bytes(&mut self, limit: usize) -> Result<Vec<u8>, String> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.body.next().await {
+            bytes.extend(chunk?);
+            if bytes.len() > limit {
+                return Err(format!("the response exceeds the limit of {limit} bytes"));
+            }
+        }
+        Ok(bytes)
+    }
+}
