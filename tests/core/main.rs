@@ -5,6 +5,7 @@ mod admission;
 mod cache;
 #[path = "../guests/mod.rs"]
 mod guests;
+mod memory;
 mod offline;
 mod policy;
 mod recovery;
