@@ -35,15 +35,10 @@ fn list<const N: usize>(items: [Value; N]) -> Value {
     Value::array(&mut items.into(), 0)
 }
 
-/// For a native that returns nothing.
-fn done((): ()) -> Value {
-    Value::UNDEFINED
-}
-
 fn query(kind: Frame, [id, name, json]: &[Value; 3]) -> Value {
     let write =
         |name: &[u8], json: &[u8]| outbox::write(kind, whole(id), &[&(name.len() as u32).to_le_bytes(), name, json]);
-    done(name.with_text(|name| json.with_text(|json| write(name.as_bytes(), json.as_bytes()))))
+    name.with_text(|name| json.with_text(|json| write(name.as_bytes(), json.as_bytes()))).into()
 }
 
 fn locate([line, column, _]: &[Value; 3]) -> Value {
@@ -53,17 +48,17 @@ fn locate([line, column, _]: &[Value; 3]) -> Value {
 
 /// `runtime/natives.ts` and `globals/natives.ts` give their types.
 const NATIVES: [(&CStr, Native); 17] = [
-    (c"print", |[text, ..]| done(text.with_text(outbox::print))),
+    (c"print", |[text, ..]| text.with_text(outbox::print).into()),
     (c"isOutputFull", |_| outbox::is_output_full().into()),
     (c"query", |arguments| query(Frame::Query, arguments)),
     (c"rawQuery", |arguments| query(Frame::RawQuery, arguments)),
-    (c"finish", |[json, ..]| done(json.with_text(|json| outbox::write(Frame::Finish, 0, &[json.as_bytes()])))),
-    (c"fail", |[id, json, _]| done(json.with_text(|json| outbox::write(Frame::Fail, whole(id), &[json.as_bytes()])))),
+    (c"finish", |[json, ..]| json.with_text(|json| outbox::write(Frame::Finish, 0, &[json.as_bytes()])).into()),
+    (c"fail", |[id, json, _]| json.with_text(|json| outbox::write(Frame::Fail, whole(id), &[json.as_bytes()])).into()),
     (c"sleep", |[ms, ..]| {
         let ms = ms.number().map(f64::to_le_bytes);
-        done(outbox::write(Frame::Sleep, 0, &[ms.as_ref().map_or(&[], |ms| ms)]))
+        outbox::write(Frame::Sleep, 0, &[ms.as_ref().map_or(&[], |ms| ms)]).into()
     }),
-    (c"advanceClock", |[to, ..]| done(NOW_MS.set(NOW_MS.get().max(to.number().unwrap_or(0.0))))),
+    (c"advanceClock", |[to, ..]| NOW_MS.set(NOW_MS.get().max(to.number().unwrap_or(0.0))).into()),
     (c"random", |_| ((random_bits() >> 11) as f64 / (1u64 << 53) as f64).into()),
     (c"random32", |_| f64::from(random_bits() as u32).into()),
     (c"locate", locate),
