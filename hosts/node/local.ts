@@ -26,13 +26,27 @@ function kill(child: ChildProcess): void {
 
 const killAll = () => children.forEach(kill);
 
+/** A signal that nobody handles ends the process with no `exit` event, and does not reach the children's groups. */
+function onSignal(signal: NodeJS.Signals): void {
+  if (process.listenerCount(signal) > 0) return;
+  killAll();
+  process.kill(process.pid, signal);
+}
+
+function watchForExit(): void {
+  if (process.listeners("exit").includes(killAll)) return;
+  process.on("exit", killAll);
+  if (!HAS_GROUPS) return;
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.prependOnceListener(signal, onSignal);
+}
+
 function start(name: string, settingsJson: string): Child {
   const { command, args, env, cwd } = JSON.parse(settingsJson);
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([key]) => INHERITED.test(key)));
   // Unlike Node's own, this finds `npx.cmd` on Windows, and still uses no shell for the arguments.
   const spawn: typeof import("node:child_process").spawn = createRequire(import.meta.url)("cross-spawn");
   const child = spawn(command, args, { env: { ...inherited, ...env }, cwd: cwd ?? undefined, detached: HAS_GROUPS });
-  if (!process.listeners("exit").includes(killAll)) process.on("exit", killAll);
+  watchForExit();
   children.add(child);
   const ending = once(child, "exit").then(
     ([code, signal]) => `its process ended with ${signal ?? `exit code ${code}`}`,

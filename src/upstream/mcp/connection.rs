@@ -21,6 +21,9 @@ use std::rc::Rc;
 const PROBE_MS: f64 = 2_000.0;
 /// How long a parting message may hold up the process.
 const FAREWELL_MS: f64 = 2_000.0;
+/// Between subscriptions.
+const FIRST_PAUSE_MS: f64 = 1_000.0;
+const LONGEST_PAUSE_MS: f64 = 60_000.0;
 
 #[derive(Clone, Default)]
 pub struct Params {
@@ -152,12 +155,23 @@ impl Line {
         Ok(result["capabilities"].clone())
     }
 
+    /// Subscribes again whenever the stream ends, as it does behind a proxy, until the server refuses.
+    async fn subscribe(&self) {
+        let params = Params::default().with("notifications", &json!({ "toolsListChanged": true }));
+        let mut pause_ms = FIRST_PAUSE_MS;
+        while !self.request("subscriptions/listen", &params).await.is_err_and(|fault| fault.is_refusal())
+            && matches!(self.link, Link::Http(_))
+        {
+            self.peer.ports.clock.sleep(pause_ms).await;
+            pause_ms = LONGEST_PAUSE_MS.min(pause_ms * 2.0);
+            // A change may have gone unheard.
+            self.peer.is_stale.set(true);
+        }
+    }
+
     async fn listen(&self) {
         match (&self.link, self.era.get()) {
-            (_, Era::Modern) => {
-                let params = Params::default().with("notifications", &json!({ "toolsListChanged": true }));
-                let _ = self.request("subscriptions/listen", &params).await;
-            }
+            (_, Era::Modern) => self.subscribe().await,
             (Link::Http(http), Era::Legacy) => http.listen().await,
             (Link::Channel(_), Era::Legacy) => {}
         }

@@ -126,10 +126,17 @@ impl Client {
 
     /// Tries again only when the server has forgotten the session, and so has not looked at the request.
     async fn request(&self, method: &str, params: &Params) -> Result<Box<RawValue>, Fault> {
-        match self.connect().await?.request(method, params).await {
+        let answer = match self.connect().await?.request(method, params).await {
             Err(Fault::Expired) => self.connect().await?.request(method, params).await,
             answer => answer,
-        }
+        };
+        answer.map_err(|fault| match fault {
+            // Otherwise a model would take the call as not made, and make it again.
+            Fault::Broken(_) | Fault::Status(500..) if method == "tools/call" => {
+                Fault::Broken(format!("{fault}; the call may have had its effect"))
+            }
+            fault => fault,
+        })
     }
 
     pub async fn list(&self) -> Result<Vec<(String, ToolSpec)>, Fault> {
@@ -137,6 +144,8 @@ impl Client {
         while tools.len() < UPSTREAM_TOOLS && cursors.len() < UPSTREAM_TOOLS {
             let page = match self.request("tools/list", &params).await {
                 Err(fault) if fault.is_unknown_method() => break,
+                // Some servers end their list with an empty cursor, which they then refuse.
+                Err(fault) if fault.is_refusal() && cursors.contains("\"\"") => break,
                 answer => serde_json::from_str::<Page>(answer?.get()),
             };
             let page = page.map_err(|_| Fault::Broken("its list of tools is malformed".to_owned()))?;

@@ -79,8 +79,7 @@ impl Streamable {
                 return answer;
             }
             // The request has been taken up, so from here on no fault may lead to its being sent again.
-            let lost =
-                || Fault::Broken("the connection ended before the answer; the call may have had its effect".to_owned());
+            let lost = || Fault::Broken("the connection ended before the answer".to_owned());
             if events.last_id == resumed_from {
                 return Err(lost());
             }

@@ -1,0 +1,59 @@
+// The official client conformance scenarios, in both eras.
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
+import { test } from "node:test";
+import { inCheckout, scratchFolder } from "../support/paths.mjs";
+import { runNode } from "../support/processes.mjs";
+import { EXCLUDED } from "./conformance-exclusions.mjs";
+
+/** The checks that must fail. */
+const FAILURES = {
+  // It sends null for a boolean, which belljar refuses before the call leaves.
+  "http-custom-headers": ["sep-2243-client-omit-null"],
+  // These ask for elicitation, which belljar does not declare.
+  "sep-2322-client-request-state": [
+    "sep-2322-client-request-state-echoed",
+    "sep-2322-client-jsonrpc-id-different",
+    "sep-2322-client-no-state-omitted",
+  ],
+};
+
+/** How the suite picks scenarios, and how many of them apply. */
+const SELECTIONS = {
+  "--requirements 2025-11-25": 17,
+  "--requirements 2026-07-28": 32,
+  "--suite backcompat": 2,
+};
+
+for (const [selection, count] of Object.entries(SELECTIONS)) {
+  test(selection, async (t) => {
+    const results = scratchFolder();
+    const suite = await runNode([
+      ...[inCheckout("tests/support/conformance-cli.mjs"), "client", ...selection.split(" ")],
+      ...["--command", "node tests/gateway/conformance-client.mjs", "--timeout", "100000", "--output-dir", results],
+    ]);
+    const scenarios = readdirSync(results, { recursive: true })
+      .filter((path) => path.endsWith("checks.json"))
+      .map((path) => [
+        dirname(path)
+          .replaceAll(sep, "/")
+          .replace(/-[\d-]{10}T[\d-]+Z$/, ""),
+        join(results, path),
+      ])
+      .filter(([name]) => !(name in EXCLUDED));
+    assert.equal(scenarios.length, count, suite.stderr.slice(-2000));
+    for (const [name, path] of scenarios) {
+      await t.test(name, () => {
+        const checks = JSON.parse(readFileSync(path, "utf8"));
+        const failed = checks.filter(({ status }) => status === "FAILURE" || status === "WARNING");
+        assert.deepEqual(
+          failed.map(({ id }) => id),
+          FAILURES[name] ?? [],
+          JSON.stringify(failed, null, 2),
+        );
+        assert.ok(checks.some(({ status }) => status === "SUCCESS"));
+      });
+    }
+  });
+}
