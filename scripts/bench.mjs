@@ -4,7 +4,7 @@ import { build } from "./build.mjs";
 import { run, runAsScript, ScriptError } from "./lib/run.mjs";
 import { setUp } from "./setup.mjs";
 
-const BENCHMARKS = ["peers", "compile", "fuel"];
+const BENCHMARKS = ["peers", "compile", "fuel", "catalog"];
 
 await runAsScript(import.meta.url, async (names) => {
   if (names.some((name) => !BENCHMARKS.includes(name))) {

@@ -11,6 +11,9 @@ import { type Flags, UsageError, wholeNumber } from "./flags.js";
 import { decodeText, readBytes } from "./read.js";
 import { defaultStateFolder } from "./state.js";
 
+/** A URL, or a document's own text. */
+const NOT_A_PATH = /:\/\/|\n|^\s*\{/;
+
 async function importTools(path: string): Promise<Options["tools"]> {
   const module = await import(pathToFileURL(resolve(path)).href).catch((error: unknown) => {
     throw new UsageError(`--tools: could not load ${path}: ${messageOf(error)}`);
@@ -26,7 +29,14 @@ async function loadConfig(path: string): Promise<Options> {
   // Editors keep their file in a folder such as .vscode, inside the workspace.
   const workspaceFolder = basename(folder).startsWith(".") ? dirname(folder) : folder;
   try {
-    return readConfig(core, path, text, { ...process.env, userHome: homedir(), workspaceFolder, pathSeparator: sep });
+    const variables = { ...process.env, userHome: homedir(), workspaceFolder, pathSeparator: sep };
+    const options = readConfig(core, path, text, variables);
+    // A client starts belljar in a folder of its own choosing, so a path is read from the file's.
+    for (const service of Object.values(options.openapi ?? {})) {
+      if (typeof service.spec === "string" && !NOT_A_PATH.test(service.spec))
+        service.spec = resolve(folder, service.spec);
+    }
+    return options;
   } catch (error) {
     throw new UsageError(`--config: ${path}: ${messageOf(error)}`);
   }

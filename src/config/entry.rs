@@ -23,11 +23,27 @@ pub fn is_disabled(reader: &mut Reader, entry: &Field) -> bool {
 }
 
 pub fn service(reader: &mut Reader, entry: &Field) -> Value {
-    let mut service = reader.json(entry, true);
-    if let Some(keys) = service.as_object_mut() {
-        keys.retain(|name, _| name != "disabled" && name != "enabled");
+    let mut keys = reader.distinct_members(entry);
+    keys.retain(|key| !key.is_null() && !matches!(key.name, "disabled" | "enabled"));
+    if find(&keys, &["spec"]).is_none() {
+        reader.report(entry, "needs a \"spec\": the URL or path of its document");
     }
-    service
+    let mut service = Map::new();
+    for key in &keys {
+        let value = match key.name {
+            // In a document that is written out here, `${` is just text.
+            "spec" if key.value.as_object().is_some() => reader.json(key, false),
+            "spec" => reader.string(key),
+            "baseUrl" => http_url(reader, key),
+            "headers" => table(reader, key),
+            _ => {
+                reader.report(key, "unknown key; expected \"spec\", \"baseUrl\" or \"headers\"");
+                continue;
+            }
+        };
+        service.insert(key.name.to_owned(), value);
+    }
+    service.into()
 }
 
 pub fn server(reader: &mut Reader, entry: &Field) -> Value {
@@ -105,18 +121,42 @@ fn local(reader: &mut Reader, command: &Field, keys: &[Field]) -> Value {
     ])
 }
 
-fn remote(reader: &mut Reader, url: &Field, transport: Option<&str>, keys: &[Field]) -> Value {
+fn http_url(reader: &mut Reader, url: &Field) -> Value {
     let address = reader.string(url);
     let is_http = |text: &str| url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     if address.as_str().is_some_and(|text| !is_http(text)) {
         reader.report(url, "expected an http or https URL");
     }
+    address
+}
+
+fn remote(reader: &mut Reader, url: &Field, transport: Option<&str>, keys: &[Field]) -> Value {
     present([
-        ("url", Some(address)),
+        ("url", Some(http_url(reader, url))),
         ("headers", find(keys, &["headers"]).map(|headers| table(reader, headers))),
         ("type", transport.or((url.name == "httpUrl").then_some("http")).map(Value::from)),
-        ("oauth", find(keys, &["oauth"]).map(|oauth| reader.json(oauth, true))),
+        ("oauth", find(keys, &["oauth"]).and_then(|key| oauth(reader, key))),
     ])
+}
+
+/// Other clients keep their own settings here too, such as a callback port, or just a switch.
+fn oauth(reader: &mut Reader, field: &Field) -> Option<Value> {
+    if field.value.as_boolean_lit().is_some() {
+        return None;
+    }
+    let mut keys = reader.distinct_members(field);
+    keys.retain(|key| !key.is_null());
+    let scopes = find(&keys, &["scopes", "scope"]).map(|key| match key.value.as_array() {
+        Some(_) => list(reader, key).into(),
+        None => reader.string(key).as_str().unwrap_or_default().split_whitespace().collect(),
+    });
+    let mut text = |spellings: &[&str]| find(&keys, spellings).map(|key| reader.word(key));
+    Some(present([
+        ("clientId", text(&["clientId", "client_id"])),
+        ("clientSecret", text(&["clientSecret", "client_secret"])),
+        ("clientMetadataUrl", text(&["clientMetadataUrl"])),
+        ("scopes", scopes),
+    ]))
 }
 
 fn list(reader: &mut Reader, field: &Field) -> Vec<Value> {

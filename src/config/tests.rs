@@ -40,7 +40,11 @@ fn entries_are_normalised() {
         (r#"{"command": "x", "env": {"N": 1}, "timeout": "${NO}"}"#, json!({"command": "x", "env": {"N": "1"}})),
         (r#"{"command": "x", "disabledTools": [], "tools": ["*"]}"#, json!({"command": "x"})),
         (r#"{"serverUrl": "http://a", "transport": "streamableHttp"}"#, json!({"url": "http://a", "type": "http"})),
-        (r#"{"httpUrl": "http://a", "oauth": true}"#, json!({"url": "http://a", "type": "http", "oauth": true})),
+        (r#"{"httpUrl": "http://a", "oauth": true}"#, json!({"url": "http://a", "type": "http"})),
+        (
+            r#"{"url": "http://a", "oauth": {"clientId": "c", "scope": "x y", "callbackPort": 1}}"#,
+            json!({"url": "http://a", "oauth": {"clientId": "c", "scopes": ["x", "y"]}}),
+        ),
     ] {
         // Without a wrapper, a server may have a name close to one of belljar's keys.
         assert_eq!(options(&format!(r#"{{"stats": {entry}}}"#))["mcpServers"]["stats"], expected);
@@ -56,8 +60,8 @@ fn placeholders_are_filled() {
         ("${userHome}${/}é $KEY $${KEY}", "/h/é $KEY ${KEY}"),
     ] {
         let inputs = json!([{"id": "zone", "default": "eu"}]);
-        let text = json!({"inputs": inputs, "token": written, "openapi": {"a": {"url": written, "enabled": true}}});
-        let expected = json!({"token": expected, "mcpServers": {}, "openapi": {"a": {"url": expected}}});
+        let text = json!({"inputs": inputs, "token": written, "openapi": {"a": {"spec": written, "enabled": true}}});
+        let expected = json!({"token": expected, "mcpServers": {}, "openapi": {"a": {"spec": expected}}});
         assert_eq!(options(&text.to_string()), expected);
     }
 }

@@ -13,7 +13,7 @@ const SAMPLE_NAMES: usize = 12;
 pub const INSTRUCTIONS: &str = "Do multi-step tool work in one code_execute program: loop, filter and combine there, \
     and return only what you need. Find tools with code_search.";
 
-pub const SEARCH: &str = "Finds the tools that code_execute programs can call, best match first, with their declarations. Give `query` (keywords), or `code`: JavaScript over input.tools, each { name, description, declaration, callable }.";
+pub const SEARCH: &str = "Finds the tools that code_execute programs can call, best match first, with their declarations; search for a name in `more` to get its own. Give `query` (keywords), or `code`: JavaScript over input.tools, each { name, description, declaration, callable }.";
 
 const EXECUTE: &str = "\
 Runs a program in a sandbox with no network or files. It can call tools; you get back only { stdout, result }.

@@ -8,7 +8,10 @@ use crate::policy::Manifest;
 use crate::ports::Task;
 use crate::program::{Language, Program};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
+
+/// What a search with no `limit` spends on declarations. Ten real ones can take twice as much.
+const ANSWER_CHARS: usize = 8_000;
 
 /// The arguments of `code_search` and `jar.search`.
 #[derive(Deserialize)]
@@ -51,13 +54,30 @@ impl Server {
         }
         // A declaration holds the description and any refusal, so a model need not read them twice.
         let found = gate.search(query, search.limit(), rights).into_iter();
-        let tools: Vec<_> = found
+        let mut tools: Vec<_> = found
             .map(|it| json!({ "name": it.name, "declaration": it.declaration, "callable": it.callable }))
             .collect();
+        let most = self.jar.limits.result_chars as usize;
+        let left_out =
+            tools.split_off(fitting(&tools, if search.limit.is_some() { most } else { most.min(ANSWER_CHARS) }));
         let mut answer = json!({ "tools": tools });
+        // Half a declaration would mislead, so the tools that don't fit are only named.
+        if !left_out.is_empty() {
+            answer["more"] = left_out.iter().map(|tool| tool["name"].clone()).collect();
+        }
         if !gate.outages.is_empty() {
             answer["unavailable"] = json!(gate.outages);
         }
-        Ok(ToolResult::text(&json::prune(&answer.to_string(), self.jar.limits.result_chars as usize), false))
+        Ok(ToolResult::text(&json::prune(&answer.to_string(), most), false))
     }
+}
+
+/// How many of `tools` fit in `most` characters beside the names of them all. The best match always counts.
+fn fitting(tools: &[Value], most: usize) -> usize {
+    let mut size: usize = tools.iter().map(|tool| tool["name"].to_string().len() + 1).sum();
+    let fits = |tool: &&Value| {
+        size += tool.to_string().len();
+        size <= most
+    };
+    tools.iter().take_while(fits).count().max(1).min(tools.len())
 }

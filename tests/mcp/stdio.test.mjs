@@ -21,7 +21,7 @@ test("piped lines are all answered before it exits, bad ones too", async () => {
     JSON.stringify(execute(asArguments(HELLO), "last")),
   ];
   const { code, stdout, stderr } = await belljar(["stdio"], { stdin: lines.join("\n") });
-  assert.deepEqual([code, stderr], [0, ""]);
+  assert.deepEqual([code, stderr], [0, "belljar: 0 tools: 0 callable, 0 refused, 0 typed\n"]);
   const replies = new Map(repliesIn(stdout).map((reply) => [reply.id, reply]));
   assert.deepEqual(new Set(replies.keys()), new Set(["first", null, "a\u2028b", "last"]));
   assert.equal(replies.get(null).error.code, -32700);
