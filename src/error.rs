@@ -51,6 +51,9 @@ pub struct Details {
     /// Whether nothing ran, for want of room that will soon be free.
     #[serde(skip)]
     pub is_busy: bool,
+    /// Whether a call was sent and got no answer, so that it may have had its effect.
+    #[serde(skip)]
+    pub has_unknown_effect: bool,
 }
 
 /// Why a run or a call failed. It displays as an outcome's `error`.
@@ -69,6 +72,7 @@ impl Failure {
             alternatives: Vec::new(),
             data: None,
             is_busy: false,
+            has_unknown_effect: false,
         }))
     }
 
@@ -112,6 +116,11 @@ impl Failure {
 
     pub fn with_alternatives(mut self, alternatives: Vec<String>) -> Self {
         self.0.alternatives = alternatives;
+        self
+    }
+
+    pub fn with_unknown_effect(mut self, is_unknown: bool) -> Self {
+        self.0.has_unknown_effect = is_unknown;
         self
     }
 

@@ -57,6 +57,7 @@ function start(name: string, settingsJson: string): Child {
   createInterface(child.stderr).on("line", (line) => console.error(`[${name}] ${line}`));
   const chunks = child.stdout[Symbol.asyncIterator]();
   return {
+    ended: ending,
     write: (text) => void child.stdin.write(text),
     async read() {
       const chunk = await chunks.next().catch(() => undefined);

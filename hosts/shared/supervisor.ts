@@ -5,6 +5,9 @@ import { messageOf } from "./tools.js";
 /** On Node, `then` on this is a much cheaper microtask than `queueMicrotask`. */
 const RESOLVED = Promise.resolve();
 
+/** Longer than a child process has before it is killed. */
+const PARTING_MS = 1_500;
+
 export class CoreCrash extends Error {
   constructor(cause: unknown) {
     super(`belljar's core crashed and was restarted. This is a bug: please report it. (${messageOf(cause)})`);
@@ -18,6 +21,8 @@ class Generation {
   /** The way to stop each Worker, timer and tool call that is under way. */
   readonly #stops = new Set<() => void>();
   readonly #pending = new Set<(crash: CoreCrash) => void>();
+  /** Child processes and unanswered requests, which closing gives a moment to end. */
+  readonly #lingering = new Set<Promise<unknown>>();
 
   constructor(module: WebAssembly.Module, options: string, host: Host) {
     const bindings = createBindings({
@@ -37,10 +42,16 @@ class Generation {
         const worker = host.spawn(...args);
         return { post: worker.post, terminate: this.#track(worker.terminate) };
       },
+      exchange: (...args) => {
+        const exchange = host.exchange(...args);
+        this.#linger(exchange.head);
+        return exchange;
+      },
       local: local && {
         ...local,
         start: (...args) => {
           const child = local.start(...args);
+          this.#linger(child.ended);
           return { ...child, close: this.#track(child.close) };
         },
       },
@@ -73,6 +84,12 @@ class Generation {
     return () => this.#stops.delete(stop) && stop();
   }
 
+  #linger(work: Promise<unknown>): void {
+    const forget = () => this.#lingering.delete(work);
+    this.#lingering.add(work);
+    work.then(forget, forget);
+  }
+
   #stopAll(): void {
     for (const stop of this.#stops) stop();
     this.#stops.clear();
@@ -96,6 +113,10 @@ class Generation {
     if (!this.crashed) this.core.close();
     // A turn for the runs to end as cancelled, and to tell their tools.
     await new Promise((resolve) => setTimeout(resolve));
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, PARTING_MS);
+      void Promise.allSettled(this.#lingering).then(() => resolve(clearTimeout(timer)));
+    });
     this.#stopAll();
   }
 }

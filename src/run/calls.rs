@@ -16,7 +16,7 @@ pub enum CallStatus {
     Refused,
     /// A read-only call that was stopped on its way.
     Cancelled,
-    /// A call that may write was sent, and the run ended before it answered.
+    /// It was sent and may have had an effect, but the run or the connection ended before it answered.
     Unknown,
     NotSent,
 }

@@ -211,7 +211,11 @@ impl Run {
     pub fn handle_reply(&mut self, id: u32, reply: Result<String, Failure>, now_ms: f64) {
         let Some(record) = self.calls.close(id, now_ms) else { return };
         // The call itself went well even if its reply is more than the program may have.
-        record.status = if reply.is_ok() { CallStatus::Ok } else { CallStatus::Failed };
+        record.status = match &reply {
+            Ok(_) => CallStatus::Ok,
+            Err(failure) if failure.has_unknown_effect => CallStatus::Unknown,
+            Err(_) => CallStatus::Failed,
+        };
         record.reply_bytes = reply.as_ref().map_or(0, String::len);
         let name = record.name.clone();
         if self.ending.is_some() {

@@ -93,8 +93,10 @@ impl Service {
     pub async fn call(&self, tool: &str, arguments: &RawValue, is_raw: bool) -> Result<String, Failure> {
         let (api, endpoint) = self.loaded.get().ok_or_else(|| tool_error("its document is not loaded"))?;
         let request = api.request(tool, arguments.get(), &endpoint.url).map_err(Failure::invalid_arguments)?;
-        let mut response = endpoint.send(request).await.map_err(tool_error)?;
-        let body = response.bytes(self.limits.reply_bytes as usize).await.map_err(tool_error)?;
+        let may_write = !matches!(request.method.as_str(), "GET" | "HEAD");
+        let lost = |cause: String| tool_error(cause).with_unknown_effect(may_write);
+        let mut response = endpoint.send(request).await.map_err(lost)?;
+        let body = response.bytes(self.limits.reply_bytes as usize).await.map_err(lost)?;
         let value = openapi::reply(response.status, &response.media_type(), &body)
             .map_err(|(message, data)| tool_error(message).with_data(data))?;
         if !is_raw {

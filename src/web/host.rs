@@ -47,6 +47,7 @@ export interface Exchange extends ByteSource {
 }
 export interface Child extends ByteSource {
   write(text: string): void;
+  ended: Promise<unknown>;
 }
 export interface Local {
   start(name: string, settings: string): Child;

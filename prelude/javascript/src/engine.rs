@@ -99,12 +99,6 @@ impl Drop for Value {
     }
 }
 
-impl From<()> for Value {
-    fn from((): ()) -> Self {
-        Self::UNDEFINED
-    }
-}
-
 impl From<bool> for Value {
     fn from(value: bool) -> Self {
         Self(if value { sys::JS_TRUE } else { sys::JS_FALSE })

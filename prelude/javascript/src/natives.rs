@@ -38,7 +38,8 @@ fn list<const N: usize>(items: [Value; N]) -> Value {
 fn query(kind: Frame, [id, name, json]: &[Value; 3]) -> Value {
     let write =
         |name: &[u8], json: &[u8]| outbox::write(kind, whole(id), &[&(name.len() as u32).to_le_bytes(), name, json]);
-    name.with_text(|name| json.with_text(|json| write(name.as_bytes(), json.as_bytes()))).into()
+    name.with_text(|name| json.with_text(|json| write(name.as_bytes(), json.as_bytes())));
+    Value::UNDEFINED
 }
 
 fn locate([line, column, _]: &[Value; 3]) -> Value {
@@ -48,17 +49,30 @@ fn locate([line, column, _]: &[Value; 3]) -> Value {
 
 /// `runtime/natives.ts` and `globals/natives.ts` give their types.
 const NATIVES: [(&CStr, Native); 17] = [
-    (c"print", |[text, ..]| text.with_text(outbox::print).into()),
+    (c"print", |[text, ..]| {
+        text.with_text(outbox::print);
+        Value::UNDEFINED
+    }),
     (c"isOutputFull", |_| outbox::is_output_full().into()),
     (c"query", |arguments| query(Frame::Query, arguments)),
     (c"rawQuery", |arguments| query(Frame::RawQuery, arguments)),
-    (c"finish", |[json, ..]| json.with_text(|json| outbox::write(Frame::Finish, 0, &[json.as_bytes()])).into()),
-    (c"fail", |[id, json, _]| json.with_text(|json| outbox::write(Frame::Fail, whole(id), &[json.as_bytes()])).into()),
+    (c"finish", |[json, ..]| {
+        json.with_text(|json| outbox::write(Frame::Finish, 0, &[json.as_bytes()]));
+        Value::UNDEFINED
+    }),
+    (c"fail", |[id, json, _]| {
+        json.with_text(|json| outbox::write(Frame::Fail, whole(id), &[json.as_bytes()]));
+        Value::UNDEFINED
+    }),
     (c"sleep", |[ms, ..]| {
         let ms = ms.number().map(f64::to_le_bytes);
-        outbox::write(Frame::Sleep, 0, &[ms.as_ref().map_or(&[], |ms| ms)]).into()
+        outbox::write(Frame::Sleep, 0, &[ms.as_ref().map_or(&[], |ms| ms)]);
+        Value::UNDEFINED
     }),
-    (c"advanceClock", |[to, ..]| NOW_MS.set(NOW_MS.get().max(to.number().unwrap_or(0.0))).into()),
+    (c"advanceClock", |[to, ..]| {
+        NOW_MS.set(NOW_MS.get().max(to.number().unwrap_or(0.0)));
+        Value::UNDEFINED
+    }),
     (c"random", |_| ((random_bits() >> 11) as f64 / (1u64 << 53) as f64).into()),
     (c"random32", |_| f64::from(random_bits() as u32).into()),
     (c"locate", locate),

@@ -22,6 +22,8 @@ pub enum Fault {
     /// The server wants a person to log in to it, under this name.
     Login(String),
     Broken(String),
+    /// A tool call was sent, and this kept its answer from coming.
+    Lost(String),
 }
 
 impl Fault {
@@ -42,6 +44,7 @@ impl fmt::Display for Fault {
             Self::Rpc(error) => f.write_str(error["message"].as_str().unwrap_or("the server gave an error")),
             Self::Status(status) => write!(f, "the server answered HTTP {status}"),
             Self::Login(name) => write!(f, "the server needs a login: ask the user to run `belljar login {name}`"),
+            Self::Lost(cause) => write!(f, "{cause}; the call may have had its effect"),
             Self::Broken(cause) => f.write_str(cause),
         }
     }

@@ -132,9 +132,7 @@ impl Client {
         };
         answer.map_err(|fault| match fault {
             // Otherwise a model would take the call as not made, and make it again.
-            Fault::Broken(_) | Fault::Status(500..) if method == "tools/call" => {
-                Fault::Broken(format!("{fault}; the call may have had its effect"))
-            }
+            Fault::Broken(_) | Fault::Status(500..) if method == "tools/call" => Fault::Lost(fault.to_string()),
             fault => fault,
         })
     }
@@ -174,7 +172,10 @@ impl Client {
         let mut params = Params::default().with("name", &tool).with("arguments", &arguments);
         params.headers = mirror::headers(tool, spec.input_schema.as_ref(), arguments);
         for _ in 0..MOST_ROUNDS {
-            let result = self.request("tools/call", &params).await.map_err(|fault| tool_error(fault.to_string()))?;
+            let result = self
+                .request("tools/call", &params)
+                .await
+                .map_err(|fault| tool_error(fault.to_string()).with_unknown_effect(matches!(fault, Fault::Lost(_))))?;
             match reply::read(&result, is_raw)? {
                 reply::Reply::Value(value) => return Ok(value),
                 reply::Reply::Again(state) => params = params.with("requestState", &state),
