@@ -1,10 +1,13 @@
 //! Validates a module, names each reason to refuse it, and measures what the rewriter needs.
 
+use super::bounds::{self, Refusal};
 use super::runtime::EXPORT_PREFIX;
 use crate::abi;
 use crate::error::Failure;
 use crate::limits::TABLE_ENTRIES;
-use wasmparser::types::{EntityType, TypesRef};
+use std::collections::HashMap;
+use std::rc::Rc;
+use wasmparser::types::{EntityType, Types, TypesRef};
 use wasmparser::{
     FuncValidator, FuncValidatorAllocations, FunctionBody, MemoryType, Operator, OperatorsReader, Parser, Payload,
     ValType, ValidPayload, Validator, ValidatorResources, WasmFeatures,
@@ -42,7 +45,8 @@ pub struct Shape {
 pub struct FunctionShape {
     /// Parameters included.
     pub locals: u32,
-    pub results: Vec<ValType>,
+    /// Shared, because a million functions may have one type.
+    pub results: Rc<[ValType]>,
     /// An estimate that is the same on every host.
     pub frame_bytes: u32,
     pub calls: bool,
@@ -58,11 +62,16 @@ pub fn inspect(bytes: &[u8]) -> Result<Shape, Failure> {
         return Err(Failure::invalid_module("components are not allowed: build a core module"));
     }
     refuse_imports(bytes)?;
-    let (types, start, mut functions) = validate(bytes).map_err(|error| explain(bytes, &error))?;
+    let (types, start, mut functions) = validate(bytes, ADMITTED).map_err(|refusal| match refusal {
+        Refusal::Invalid(error) => explain(bytes, &error),
+        Refusal::Excessive(failure) => failure,
+    })?;
     let types = types.as_ref();
     check_exports(types)?;
+    let mut results = HashMap::<_, Rc<[ValType]>>::new();
     for (index, function) in (0..).zip(&mut functions) {
-        function.results = types[types.core_function_at(index)].unwrap_func().results().to_vec();
+        let id = types.core_function_at(index);
+        function.results = results.entry(id).or_insert_with(|| types[id].unwrap_func().results().into()).clone();
     }
     let entries: u64 = (0..types.table_count()).map(|index| types.table_at(index).initial).sum();
     let spare = TABLE_ENTRIES.checked_sub(entries).ok_or_else(|| {
@@ -93,21 +102,26 @@ fn refuse_imports(bytes: &[u8]) -> Result<(), Failure> {
     Err(Failure::invalid_module(format!("imports are not allowed: {}", names.join(", "))))
 }
 
-fn validate(bytes: &[u8]) -> wasmparser::Result<(wasmparser::types::Types, Option<u32>, Vec<FunctionShape>)> {
-    let mut validator = Validator::new_with_features(ADMITTED);
+fn validate(bytes: &[u8], features: WasmFeatures) -> Result<(Types, Option<u32>, Vec<FunctionShape>), Refusal> {
+    let mut validator = Validator::new_with_features(features);
     let mut parser = Parser::new(0);
-    parser.set_features(ADMITTED);
+    parser.set_features(features);
     let mut allocations = FuncValidatorAllocations::default();
-    let (mut start, mut functions) = (None, Vec::new());
+    let (mut start, mut functions, mut locals) = (None, Vec::new(), 0);
     for payload in parser.parse_all(bytes) {
         let payload = payload?;
-        if let Payload::StartSection { func, .. } = payload {
-            start = Some(func);
+        let valid = validator.payload(&payload)?;
+        match &payload {
+            Payload::StartSection { func, .. } => start = Some(*func),
+            Payload::TypeSection(section) => bounds::check_types(section.clone())?,
+            _ => {}
         }
-        match validator.payload(&payload)? {
+        match valid {
             ValidPayload::Func(function, body) => {
                 let mut function = function.into_validator(allocations);
                 functions.push(measure(&mut function, &body)?);
+                locals += function.len_locals();
+                bounds::check_locals(locals)?;
                 allocations = function.into_allocations();
             }
             ValidPayload::End(types) => return Ok((types, start, functions)),
@@ -117,7 +131,7 @@ fn validate(bytes: &[u8]) -> wasmparser::Result<(wasmparser::types::Types, Optio
     Ok((validator.end(bytes.len() as u64)?, start, functions))
 }
 
-fn measure(function: &mut FuncValidator<ValidatorResources>, body: &FunctionBody) -> wasmparser::Result<FunctionShape> {
+fn measure(function: &mut FuncValidator<ValidatorResources>, body: &FunctionBody) -> Result<FunctionShape, Refusal> {
     let slot_bytes = |kind| match kind {
         ValType::I32 | ValType::F32 => 4,
         ValType::V128 => 16,
@@ -137,6 +151,7 @@ fn measure(function: &mut FuncValidator<ValidatorResources>, body: &FunctionBody
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
         function.op(offset, &operator)?;
+        bounds::check_heights(function)?;
         operands = operands.max(function.operand_stack_height());
         calls |= matches!(
             operator,
@@ -161,7 +176,7 @@ fn measure(function: &mut FuncValidator<ValidatorResources>, body: &FunctionBody
     frame_bytes = frame_bytes.saturating_add(operands.saturating_mul(8)).saturating_add(FRAME_OVERHEAD_BYTES);
     Ok(FunctionShape {
         locals: function.len_locals(),
-        results: Vec::new(),
+        results: Rc::default(),
         frame_bytes,
         calls,
         loops,
@@ -171,14 +186,15 @@ fn measure(function: &mut FuncValidator<ValidatorResources>, body: &FunctionBody
 
 /// Names the features that a refused module needs, by finding those without which it does not validate.
 fn explain(bytes: &[u8], error: &wasmparser::Error) -> Failure {
-    let is_valid = |features| Validator::new_with_features(features).validate_all(bytes).is_ok();
     let mut features = REFUSED.iter().fold(ADMITTED, |all, (_, feature)| all | *feature);
-    if !is_valid(features) {
-        return Failure::invalid_module(format!("not a valid wasm module: {error}"));
+    match validate(bytes, features) {
+        Err(Refusal::Invalid(_)) => return Failure::invalid_module(format!("not a valid wasm module: {error}")),
+        Err(Refusal::Excessive(failure)) => return failure,
+        Ok(_) => {}
     }
     let mut needed = Vec::new();
     for (name, feature) in REFUSED {
-        if is_valid(features - feature) {
+        if validate(bytes, features - feature).is_ok() {
             features -= feature;
         } else {
             needed.push(name);

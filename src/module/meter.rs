@@ -4,6 +4,9 @@
 //! Where paths meet, the dearest counts. A loop pays at its header for the paths that lead there, and a function
 //! at its entry for those that leave it. A path that has run up more than [`CARRIED`] pays for itself before it
 //! branches, which keeps an interpreter's cheap opcodes from paying for its dear ones.
+//!
+//! Paying does not look at what is left. Loop headers do, and the entries of functions that call. Code that is longer
+//! than [`LONG`] also pays before a call, which may never return, and looks as its function ends.
 
 use super::inspect::FunctionShape;
 use super::nan;
@@ -15,6 +18,8 @@ use wasmparser::{FunctionBody, Operator};
 
 /// Under 64, so that a prepaid cost is one byte of LEB128 that can be filled in afterwards.
 const CARRIED: u32 = 40;
+/// With the deepest recursion, this much in every frame is still less than a slice of fuel.
+const LONG: u32 = 256;
 /// A function that calls nothing can't recurse, so only a large frame of one is worth counting.
 const UNCOUNTED_FRAME_BYTES: u32 = 1024;
 
@@ -39,6 +44,8 @@ struct Meter<'a> {
     labels: Vec<Label>,
     /// The cost of the current path that nothing has paid for yet.
     owed: u32,
+    /// The cost of all the code so far, which no path to here exceeds without passing a loop header.
+    length: u32,
     /// What the function takes from the stack budget, if it is counted.
     frame_bytes: Option<i64>,
     /// In a function that loops and calls nothing, the local that holds the fuel: a global costs a load and a store on
@@ -56,11 +63,13 @@ pub fn meter(
 ) -> Result<Vec<u8>, Error> {
     let counted = shape.calls || shape.frame_bytes > UNCOUNTED_FRAME_BYTES;
     let has_fuel_local = shape.loops && !shape.calls;
+    let entry_cost = 1 + shape.locals / 8;
     let mut meter = Meter {
         runtime,
         code: Vec::new(),
         labels: Vec::new(),
-        owed: 1 + shape.locals / 8,
+        owed: entry_cost,
+        length: entry_cost,
         fuel_local: has_fuel_local.then_some(shape.locals),
         frame_bytes: counted.then_some(shape.frame_bytes.into()),
     };
@@ -146,9 +155,12 @@ impl Meter<'_> {
 
     /// Hands back the fuel and the frame, as the function ends.
     fn depart(&mut self) {
+        let runtime = self.runtime;
         self.store_fuel();
+        if self.length > LONG {
+            runtime.refuel_if_negative(&mut self.get_fuel(None));
+        }
         if let Some(bytes) = self.frame_bytes {
-            let runtime = self.runtime;
             runtime.add(&mut self.sink(), Global::Stack, bytes);
         }
     }
@@ -238,7 +250,8 @@ impl Meter<'_> {
 
     fn operator(&mut self, operator: &Operator, original: &[u8]) -> Result<(), Error> {
         use Operator::*;
-        self.owed += cost(operator);
+        self.owed = self.owed.saturating_add(cost(operator));
+        self.length = self.length.saturating_add(cost(operator));
         self.before(operator)?;
         match operator {
             Loop { .. } => self.open_loop(original),
@@ -282,6 +295,7 @@ impl Meter<'_> {
                 self.jump(targets.default());
             }
             Unreachable => self.owed = 0,
+            Call { .. } | CallIndirect { .. } if self.owed > LONG => _ = self.carry(),
             ReturnCall { .. } | ReturnCallIndirect { .. } => {
                 self.leave();
                 self.depart();

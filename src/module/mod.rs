@@ -1,5 +1,6 @@
 //! Admission: validate a module, refuse what escapes the limits, and rewrite the rest so that it obeys them.
 
+mod bounds;
 mod inspect;
 mod meter;
 mod nan;

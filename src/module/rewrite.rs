@@ -89,7 +89,7 @@ pub fn rewrite(bytes: &[u8], shape: &Shape) -> Result<Vec<u8>, Error> {
     }
     out.add_runtime(runtime);
     for results in result_lists {
-        out.types.ty().function([], rewriter.val_types(results.clone())?);
+        out.types.ty().function([], rewriter.val_types(results.to_vec())?);
     }
     Ok(out.finish(runtime))
 }

@@ -50,6 +50,39 @@ fn other_refusals_name_their_cause() {
 }
 
 #[test]
+fn what_would_exhaust_the_validator_is_refused() {
+    let values = |count| "i32 ".repeat(count);
+    let wide = format!("(func $wide (param {0}) (result {0}) unreachable)", values(64));
+    admit(&assemble(&guest(&wide, "")), &Limits::default()).map(drop).expect("64 values are admitted");
+
+    let piling =
+        format!("(func $many (result {}) unreachable) (func {} unreachable)", values(64), "call $many ".repeat(800));
+    let mut roomy = wasm_encoder::Module::new();
+    let (mut types, mut functions, mut code) =
+        (wasm_encoder::TypeSection::new(), wasm_encoder::FunctionSection::new(), wasm_encoder::CodeSection::new());
+    types.ty().function([], []);
+    for _ in 0..201 {
+        functions.function(0);
+        code.function(wasm_encoder::Function::new([(50_000, wasm_encoder::ValType::I32)]).raw([0x0b]));
+    }
+    roomy.section(&types).section(&functions).section(&code);
+    assert!(refusal(&roomy.finish()).ends_with("more than 10000000 locals in all"));
+
+    for (definitions, words) in [
+        (format!("(type (func (param {})))", values(65)), "more than 64 parameters"),
+        (format!("(type (func (result {})))", values(1000)), "more than 64 results"),
+        (format!("(func {} {})", "block ".repeat(50_000), "end ".repeat(50_000)), "more than 50000 nested blocks"),
+        // Explaining the refusal of a feature validates the module again.
+        (format!("(memory 1) {piling}"), "more than 50000 operands on the stack"),
+        (piling, "more than 50000 operands on the stack"),
+        ("(type $a (array i8)) (func unreachable array.new_fixed $a 4000000000 drop)".to_owned(), "GC"),
+    ] {
+        let refusal = refusal(&assemble(&guest(&definitions, "")));
+        assert!(refusal.ends_with(words), "{refusal} lacks {words}");
+    }
+}
+
+#[test]
 fn a_damaged_module_is_refused_or_rewritten_to_a_valid_one() {
     let mut random = fastrand::Rng::with_seed(2);
     let modules: Vec<_> = crate::guests::cases::all().iter().map(|case| assemble(&case.wat)).collect();

@@ -3,6 +3,7 @@
 
 mod admission;
 mod cache;
+mod fuel;
 #[path = "../guests/mod.rs"]
 mod guests;
 mod memory;
