@@ -42,7 +42,7 @@ macro_rules! limits {
         #[derive(Default, Deserialize)]
         #[serde(deny_unknown_fields)]
         pub struct ChosenLimits {
-            $(#[serde(rename = $name)] $field: Option<u32>,)*
+            $(#[serde(default, rename = $name, deserialize_with = "crate::json::whole_number")] $field: Option<u32>,)*
         }
 
         impl ChosenLimits {

@@ -1,6 +1,7 @@
 //! Checks a call's arguments against its JSON Schema. Only what is surely wrong is refused: the tool has the last word.
 
 use super::typescript::{ignores_ref_siblings, resolve};
+use crate::json;
 use crate::text::head;
 use regex_lite::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
@@ -35,10 +36,13 @@ struct Checker<'a> {
 }
 
 pub fn check(schema: &Value, arguments: &str) -> Result<(), String> {
-    let Ok(value) = serde_json::from_str(arguments) else { return Ok(()) };
+    // The check goes no deeper than `MOST_DEPTH`, so it does not miss what is emptied.
+    let mended = || json::emptied_at(&json::well_formed(arguments), MOST_DEPTH as u32 + 2);
+    let value = serde_json::from_str(arguments).or_else(|_| serde_json::from_slice(&mended()));
+    let value = value.map_err(|error| format!("arguments: {error}"))?;
     let mut checker = Checker { root: schema, steps: 0, depth: 0, patterns: HashMap::new(), problems: Vec::new() };
     checker.value(schema, &value, "");
-    if checker.problems.is_empty() || checker.steps > MOST_STEPS {
+    if checker.problems.is_empty() {
         return Ok(());
     }
     let describe = |Problem { path, text, .. }: &Problem| {
@@ -336,7 +340,19 @@ mod tests {
 {"pattern":"^\\w$"} | "é"
 {"patternProperties":{"\\p{L}":{}},"additionalProperties":false} | {"a":1}
 {"allOf":[{"$ref":"#"},{"$ref":"#"}]} | 1
-{"type":"string"} | {"##;
+{"items":{"type":"string","maxLength":1}} | ["\ud83d"]
+{"items":{"type":"string"}} | ["\ud83d",1] | [1]: expected string, got number
+{"maximum":9} | 1e999 | arguments: number out of range at line 1 column 5"##;
+
+    #[test]
+    fn depth_and_size_hide_no_problem() {
+        let schema = serde_json::json!({ "required": ["id"], "additionalProperties": { "items": { "$ref": "#" } } });
+        for filler in ["[".repeat(500) + &"]".repeat(500), format!("[{}0]", "0,".repeat(super::MOST_STEPS))] {
+            assert_eq!(super::check(&schema, &format!(r#"{{"id":1,"a":{filler}}}"#)), Ok(()));
+            let problem = super::check(&schema, &format!(r#"{{"a":{filler}}}"#));
+            assert_eq!(problem.err().as_deref(), Some("id: missing required field"));
+        }
+    }
 
     #[test]
     fn only_what_is_surely_wrong_is_refused() {

@@ -1,12 +1,14 @@
 //! JSON as text. Payloads pass through the core unparsed, so numbers keep their digits and nothing is rebuilt.
 
 mod images;
+mod mend;
 mod prune;
 
 pub use images::{Image, lift_images};
+pub use mend::{emptied_at, well_formed};
 pub use prune::prune;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 /// Serialises one of our own types. Those have string keys only, so this can't fail.
@@ -40,6 +42,15 @@ pub fn read<T: DeserializeOwned>(json: &str) -> Result<T, String> {
     })?;
     reader.end().map_err(|error| error.to_string())?;
     Ok(value)
+}
+
+/// Reads a number that may be left out, but may not be `null`: that is what JavaScript makes of `Infinity` and `NaN`.
+///
+/// # Errors
+/// For anything but a whole number.
+pub fn whole_number<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<u32>, D::Error> {
+    let number = Option::deserialize(reader)?;
+    number.map(Some).ok_or_else(|| D::Error::custom("expected a whole number, not Infinity, NaN or null"))
 }
 
 /// Whether arrays and objects in `json` nest more than `limit` deep.

@@ -24,6 +24,7 @@ for (const [options, fault] of [
   [{ limits: { timeoutMs: -1 } }, /timeoutMs/],
   [{ limits: { timeoutMs: "5" } }, /timeoutMs/],
   [{ limits: { timeoutMs: Number.POSITIVE_INFINITY } }, /timeoutMs/],
+  [{ limits: { calls: Number.NaN } }, /calls.*NaN/],
   [{ limits: { memoryPages: 1e6 } }, /memoryPages/],
   [{ tools: { stock: {} } }, /stock.*execute/],
   [{ tools: { stock: execute } }, /stock.*execute/],
