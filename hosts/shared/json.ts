@@ -3,17 +3,49 @@
 import type { Json } from "./types.js";
 
 const MAY_LOSE_DIGITS = /(?:^|[\s:,[-])\d{16}/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** The index after the string that opens at `start`. A regular expression would use stack for each escape. */
+function stringEnd(json: string, start: number): number {
+  let quote = start;
+  let backslashes: number;
+  do {
+    quote = json.indexOf('"', quote + 1);
+    for (backslashes = 0; json[quote - backslashes - 1] === "\\"; ) backslashes++;
+  } while (backslashes % 2 === 1);
+  return quote + 1;
+}
+
+/** Valid `json`, with a marked string for each integer that a double would change. */
+function markIntegers(json: string, mark: string): string {
+  const quoteOrNumber = /"|-?\d[\d.eE+-]*/g;
+  let [marked, copied] = ["", 0];
+  for (let match = quoteOrNumber.exec(json); match; match = quoteOrNumber.exec(json)) {
+    const [token] = match;
+    if (token === '"') quoteOrNumber.lastIndex = stringEnd(json, match.index);
+    else if (token.length >= 16 && !/[.eE]/.test(token) && String(Number(token)) !== token) {
+      marked += `${json.slice(copied, match.index)}"${mark}${token}"`;
+      copied = quoteOrNumber.lastIndex;
+    }
+  }
+  return marked + json.slice(copied);
+}
 
 export function parseJson(text: string): Json {
   const plain = JSON.parse(text);
   if (!MAY_LOSE_DIGITS.test(text)) return plain;
   const mark = newMark();
-  const losesDigits = (token: string) => /^-?\d{16,}$/.test(token) && String(Number(token)) !== token;
-  const marked = text.replace(STRING_OR_NUMBER, (token) => (losesDigits(token) ? `"${mark}${token}"` : token));
+  const marked = markIntegers(text, mark);
+  if (marked.length === text.length) return plain;
   return JSON.parse(marked, (_, value: unknown) =>
     typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
   );
+}
+
+/** The slow way, in which `replace` sees every value. */
+export function stringifyReplacing(value: unknown, replace: (item: unknown) => unknown): string {
+  const mark = newMark();
+  const marked = JSON.stringify(value, (_, item: unknown) => (typeof item === "bigint" ? mark + item : replace(item)));
+  return marked?.replace(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1") ?? "null";
 }
 
 export function stringifyJson(value: unknown): string {
@@ -21,9 +53,7 @@ export function stringifyJson(value: unknown): string {
     return JSON.stringify(value) ?? "null";
   } catch {
     // If the cause was not a bigint, this throws it again.
-    const mark = newMark();
-    const marked = JSON.stringify(value, (_, item: unknown) => (typeof item === "bigint" ? mark + item : item));
-    return marked.replace(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1");
+    return stringifyReplacing(value, (item) => item);
   }
 }
 

@@ -1,6 +1,7 @@
 // Calls the user's `tools` and `call` functions for the core.
 import type { Host } from "#core";
-import { parseJson, stringifyJson } from "./json.js";
+import { stringifyForms } from "./forms.js";
+import { parseJson } from "./json.js";
 import type { Options } from "./types.js";
 
 export function messageOf(thrown: unknown): string {
@@ -10,7 +11,7 @@ export function messageOf(thrown: unknown): string {
 
 function jsonOf(value: unknown): string | undefined {
   try {
-    return value === undefined ? undefined : stringifyJson(value);
+    return value === undefined ? undefined : stringifyForms(value);
   } catch {
     return undefined;
   }
@@ -52,7 +53,7 @@ export function toolConnector(options: Options): Host["connectTools"] {
         try {
           const args = parseJson(argumentsJson);
           const value = key ? options.call?.(name, { [key]: args }, context) : tools.get(name)?.execute(args, context);
-          json = stringifyJson(await value);
+          json = stringifyForms(await value);
         } catch (thrown) {
           await undefined;
           if (running.delete(id)) settle(id, false, messageOf(thrown), jsonOf(Object(thrown).data));

@@ -10,6 +10,8 @@ const [relay] = await compileAll(RELAY);
 const replies = async (jar, ...input) => (await jar.execute({ code: relay, input })).result;
 const circular = {};
 circular.self = circular;
+const circularMap = new Map();
+circularMap.set("self", circularMap);
 
 test("JSON passes to a tool and back unchanged", async (t) => {
   const seen = [];
@@ -33,6 +35,8 @@ for (const [name, execute, expected] of [
   ["rejects with text", () => Promise.reject("no luck"), /no luck/],
   ["rejects with nothing", () => Promise.reject(), /./],
   ["returns a circular value", () => circular, /circular/],
+  ["returns a circular Map", () => circularMap, /circular/],
+  ["forgets an await", () => ({ left: Promise.resolve(1) }), /`await` is missing/],
 ]) {
   test(`a program hears of a tool that ${name}`, async (t) => {
     const [reply] = await replies(await openJar(t, { tools: { odd: readOnly(execute) } }), { name: "odd" });
@@ -40,6 +44,31 @@ for (const [name, execute, expected] of [
     else assert.deepEqual(reply, { value: expected });
   });
 }
+
+test("a tool's Map, Set and the like take the forms that a program's do", async (t) => {
+  const values = () => [
+    { deep: [new Map([["a", new Set([1, 2n ** 64n])]])] },
+    new Map([[1, new Date(0)]]),
+    new Uint8Array([1, 2]),
+    new Uint8Array([3]).buffer,
+    [4].values(),
+    /a/g,
+    Object.assign(new RangeError("far"), { code: 7 }),
+    { toJSON: () => new Set([5]).size },
+  ];
+  const jar = await openJar(t, { tools: { value: readOnly(({ at }) => values()[at]) } });
+  const code = `const own = (${values})(); return [own, own.map((_, at) => codemode.value({ at }))]`;
+  const [own, given] = (await jar.execute({ code })).result;
+  assert.deepEqual(given, own);
+  assert.deepEqual(given[0], { deep: [{ a: [1, 2n ** 64n] }] });
+});
+
+test("a large integer keeps its digits beside a string of millions of escapes", async (t) => {
+  const jar = await openJar(t, { limits: { memoryPages: 4096, timeoutMs: 60_000, replyBytes: 1 << 25 } });
+  const code = String.raw`return ["\n".repeat(9e6), '\\', '\\" 12345678901234567890', 2n ** 64n]`;
+  const [long, ...rest] = (await jar.execute({ code })).result;
+  assert.deepEqual([long.length, ...rest], [9e6, "\\", '\\" 12345678901234567890', 2n ** 64n]);
+});
 
 test("a failed run names the tool and the calls that were made", async (t) => {
   const jar = await openJar(t, { tools: shop });
