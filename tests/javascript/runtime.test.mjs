@@ -53,6 +53,10 @@ testResults(jar, [
   ["setInterval(() => {}, 5); setTimeout(() => console.log('never'), 600000); return 1", 1],
   [`await Promise.race([codemode.count(), ${wait(600000)}])`, 3],
   [`await Promise.race([codemode.silent(), ${wait(5)}.then(() => "late")])`, "late"],
+  ["const inner = async () => Promise.any([codemode.silent()]); await Promise.race([inner(), codemode.count()])", 3],
+  ["const lost = async () => codemode.silent(); return { n: Promise.race([lost(), codemode.count()]) }", { n: 3 }],
+  [`await Promise.all([Promise.race([codemode.silent().then(), codemode.count()]), ${wait(50)}])`, [3, null]],
+  ["Promise.race([]); return 1", 1],
   ["const start = Date.now(); for (let i = 0; i < 1e5; i++); Date.now() - start", 0],
 ]);
 
@@ -116,6 +120,26 @@ test("a race's loser is cancelled if it only reads, and awaited if it writes", a
   assert.deepEqual(outcome, { stdout: "", result: 3 });
   assert.ok(isWritten);
   await assertAborts(read.calls[0].signal);
+});
+
+test("the writes after a race are made, though nothing awaits their chain", async (t) => {
+  const written = [];
+  const tools = { ...SHOP, read: readOnly(({ ms }) => sleep(ms)), write: { execute: ({ id }) => written.push(id) } };
+  const shop = await openJar(t, { tools, allow: ["write"] });
+  const writes = "await codemode.write({ id: ms }); await codemode.write({ id: ms + 1 })";
+  const read = "codemode.read({ ms })";
+  for (const [before, ending = ""] of [
+    [`await Promise.race([${read}, ${wait(600000)}])`],
+    [`await Promise.race([${read}, ${wait(600000)}])`, "await codemode.read({ ms: 30 });"],
+    [`await Promise.any([${read}, codemode.silent()])`],
+    [`await Promise.race([codemode.silent(), ${wait("ms")}])`],
+    [`await ${read}; await Promise.race([codemode.count(), codemode.silent()])`],
+    [`await Promise.all([${read}.then(() => codemode.pay()), codemode.silent()]).catch(() => {})`],
+  ]) {
+    const code = `[10, 60, 90].forEach(async (ms) => { ${before}; ${writes} }); ${ending} return 1`;
+    assert.deepEqual(await shop.execute({ code }), { stdout: "", result: 1 }, code);
+    assert.deepEqual(written.splice(0).sort(), [10, 11, 60, 61, 90, 91], code);
+  }
 });
 
 test("a run that waits for ever holds up no other, and can be cancelled", async (t) => {

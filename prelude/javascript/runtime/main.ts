@@ -3,6 +3,7 @@ import { installGlobals } from "../globals/index.js";
 import { hasCalls, hasWantedCalls } from "./calls.js";
 import { codemode } from "./codemode.js";
 import { fail, thrown, uncaught } from "./failure.js";
+import { hasUndecidedRace, noteAwaiting, noteReturn } from "./losers.js";
 import { defineGlobal, natives } from "./natives.js";
 import { serialise } from "./serialise.js";
 import { fireTimer, hasTimers, hasUsedTimers, setAlarm } from "./timers.js";
@@ -26,11 +27,24 @@ let returned: { value: unknown } | undefined;
 const awaited = new Map<Promise<unknown>, unknown>();
 const forms = new Map<object, unknown>();
 
+/** Looks only near the top, as in `{ rows: [{ stock: promise }] }`: the value may be large or circular. */
+function holdsPromise(value: unknown, depth = 3): boolean {
+  if (value instanceof Promise) return !awaited.has(value);
+  if (typeof value !== "object" || value === null || depth === 0) return false;
+  return Object.values(value).some((item) => holdsPromise(item, depth - 1));
+}
+
+function handleReturn(result: { value: unknown }): void {
+  returned = result;
+  // A race inside the result is as good as awaited.
+  if (!(hasCalls() && holdsPromise(result.value))) noteReturn();
+}
+
 export async function start(program: () => Promise<unknown>, input: unknown): Promise<void> {
   support.input = input;
   defineGlobal("input", input);
   try {
-    returned = { value: await program() };
+    handleReturn({ value: await program() });
   } catch (error) {
     uncaught(error);
   }
@@ -45,15 +59,16 @@ function finish(result: { value: unknown }): void {
   };
   const json = serialise(result.value, { subject: "The result", onPromise, forms });
   returned = undefined;
+  noteAwaiting();
   if (pending.length === 0) natives.finish(json);
-  else Promise.all(pending).then(() => (returned = result), uncaught);
+  else Promise.all(pending).then(() => handleReturn(result), uncaught);
 }
 
 /** Called when no job is left, again and again for as long as it says that it did something. */
 export function idle(): boolean {
   if (returned === undefined && !hasUsedTimers && hasCalls()) return false;
   if (fireTimer()) return true;
-  const isDone = returned !== undefined && !hasWantedCalls();
+  const isDone = returned !== undefined && !hasWantedCalls() && !hasUndecidedRace();
   if (!isDone && (hasCalls() || hasTimers())) {
     setAlarm();
     return false;
