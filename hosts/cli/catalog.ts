@@ -9,11 +9,12 @@ const SUMMARY_CHARS = 100;
 const plain = (text: string) => text.replace(/\p{Cc}/gu, " ");
 const quoted = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;
 
-function summarise({ tools, callable, refused, typed, allow, unavailable }: Status): string {
+function summarise({ tools, callable, refused, typed, allow, unavailable, warnings }: Status): string {
   return [
     `${tools} tools: ${callable} callable, ${refused} refused, ${typed} typed`,
     ...(allow.length > 0 ? [`To allow the rest: ${allow.map((glob) => `--allow ${quoted(glob)}`).join(" ")}`] : []),
     ...Object.entries(unavailable).map(([name, problem]) => `${name} is unavailable: ${problem}`),
+    ...warnings,
   ]
     .map(plain)
     .join("\n");

@@ -83,6 +83,8 @@ export interface Status {
   allow: string[];
   /** From each upstream that is not working to the reason. */
   unavailable: Record<string, string>;
+  /** A sentence for each rule that matches no tool. */
+  warnings: string[];
 }
 
 export interface Login {

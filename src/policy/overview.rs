@@ -1,5 +1,7 @@
 //! The catalog as the policy leaves it, for models and people. Refused tools stay visible, with the reason.
 
+mod unused_rules;
+
 use super::{Gate, Rights};
 use crate::catalog::{self, Tool};
 use crate::json;
@@ -28,6 +30,8 @@ pub struct Status<'a> {
     allow: Vec<String>,
     /// From each upstream that is not working to the reason.
     unavailable: &'a IndexMap<String, String>,
+    /// A sentence for each rule that matches no tool.
+    warnings: Vec<String>,
 }
 
 impl Gate {
@@ -74,6 +78,7 @@ impl Gate {
             typed: tools.iter().filter(|tool| tool.spec.output_schema.is_some()).count(),
             allow: unruled.map(pattern).collect::<indexmap::IndexSet<_>>().into_iter().collect(),
             unavailable: &self.outages,
+            warnings: unused_rules::warnings(self),
         }
     }
 }
