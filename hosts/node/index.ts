@@ -3,6 +3,7 @@ import { Worker } from "node:worker_threads";
 import type { Host } from "#core";
 import { assemble } from "../shared/belljar.js";
 import type { Belljar, Options } from "../shared/types.js";
+import { keepFramesSmall } from "./frames.js";
 import { local } from "./local.js";
 import { javascript, loadCore } from "./modules.js";
 import { sqliteStore } from "./store.js";
@@ -39,6 +40,7 @@ function spawner(core: WebAssembly.Module): Host["spawn"] {
 export async function createBelljar({ state, ...options }: Options = {}): Promise<Belljar> {
   if (state !== undefined && (typeof state !== "string" || state === ""))
     throw new Error("Invalid options: state must name a folder");
+  if (options.isolation === "inline") keepFramesSmall();
   const core = await loadCore();
   return assemble({ core, javascript, local, spawn: spawner(core), store: sqliteStore(state) }, options);
 }

@@ -4,7 +4,8 @@ import { createBelljar } from "belljar";
 import { testTable } from "./judge.mjs";
 import { caseRunner } from "./runner.mjs";
 
-for (const isolation of ["worker", "inline"]) {
+// Inline first: on Node 20, code that was optimised before the first inline jar has larger frames (docs/limits.md).
+for (const isolation of ["inline", "worker"]) {
   describe(`Node (${isolation})`, () => {
     const { run, close } = caseRunner(createBelljar, { isolation });
     after(close);
