@@ -76,7 +76,8 @@ impl Jar {
 
     /// The gate, once the upstreams have listed their tools. A slow one is waited out only if `text` names it.
     pub async fn gate_for(&self, text: &str) -> Rc<Gate> {
-        self.gateway.refresh(|name| text.contains(name) || text.contains(&sanitise(name))).await;
+        let has_word = |word: &str| crate::catalog::has_word(text, word);
+        self.gateway.refresh(|name| has_word(name) || has_word(&sanitise(name))).await;
         self.gate()
     }
 

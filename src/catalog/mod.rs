@@ -9,7 +9,7 @@ mod typescript;
 
 pub use declarations::declare_all;
 use indexmap::IndexMap;
-pub use names::{Path, sanitise};
+pub use names::{Path, has_word, sanitise};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::cell::{OnceCell, RefCell};

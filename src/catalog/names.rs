@@ -35,6 +35,13 @@ fn is_identifier_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '$'
 }
 
+/// Whether `word` stands in `text` other than as part of a longer identifier.
+pub fn has_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(is_identifier_char) && !text[at + word.len()..].starts_with(is_identifier_char)
+    })
+}
+
 pub fn sanitise(name: &str) -> String {
     let identifier = name.replace(|c| !is_identifier_char(c), "_");
     if TAKEN.contains(&identifier.as_str()) {
@@ -94,6 +101,12 @@ mod tests {
     fn odd_names_become_identifiers() {
         let names = ["my-shop.get stock", "2fa", "then", "default.new", "listTools.x"];
         assert_eq!(paths(&names), ["my_shop.get_stock", "_2fa", "then_", "default.new", "listTools_.x"]);
+    }
+
+    #[test]
+    fn a_word_is_not_found_inside_an_identifier() {
+        assert!(["git", "codemode.git.log()", "digit('git.log')", "{ git }"].iter().all(|text| has_word(text, "git")));
+        assert!(!["digit", "github.log", "$git", "git_2"].iter().any(|text| has_word(text, "git")));
     }
 
     #[test]

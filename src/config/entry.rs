@@ -1,6 +1,7 @@
 //! One server or OpenAPI service, from any client's spelling to the library's.
 
 use super::source::{Field, Reader, near_miss};
+use crate::upstream::{check_headers, is_document_url, parse_url};
 use serde_json::{Map, Value};
 
 const ADDRESS_KEYS: [&str; 4] = ["command", "url", "serverUrl", "httpUrl"];
@@ -33,9 +34,9 @@ pub fn service(reader: &mut Reader, entry: &Field) -> Value {
         let value = match key.name {
             // In a document that is written out here, `${` is just text.
             "spec" if key.value.as_object().is_some() => reader.json(key, false),
-            "spec" => reader.string(key),
+            "spec" => spec(reader, key),
             "baseUrl" => http_url(reader, key),
-            "headers" => table(reader, key),
+            "headers" => headers(reader, key),
             _ => {
                 reader.report(key, "unknown key; expected \"spec\", \"baseUrl\" or \"headers\"");
                 continue;
@@ -123,17 +124,33 @@ fn local(reader: &mut Reader, command: &Field, keys: &[Field]) -> Value {
 
 fn http_url(reader: &mut Reader, url: &Field) -> Value {
     let address = reader.string(url);
-    let is_http = |text: &str| url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    if address.as_str().is_some_and(|text| !is_http(text)) {
-        reader.report(url, "expected an http or https URL");
+    if let Some(Err(problem)) = address.as_str().map(parse_url) {
+        reader.report(url, &problem);
     }
     address
+}
+
+fn spec(reader: &mut Reader, field: &Field) -> Value {
+    let spec = reader.string(field);
+    if let Some(Err(problem)) = spec.as_str().filter(|text| is_document_url(text)).map(parse_url) {
+        reader.report(field, &problem);
+    }
+    spec
+}
+
+fn headers(reader: &mut Reader, field: &Field) -> Value {
+    let headers = table(reader, field);
+    // A value that is not text has been reported already.
+    if let Ok(Err(problem)) = serde_json::from_value(headers.clone()).map(|headers| check_headers(&headers)) {
+        reader.report(field, &problem);
+    }
+    headers
 }
 
 fn remote(reader: &mut Reader, url: &Field, transport: Option<&str>, keys: &[Field]) -> Value {
     present([
         ("url", Some(http_url(reader, url))),
-        ("headers", find(keys, &["headers"]).map(|headers| table(reader, headers))),
+        ("headers", find(keys, &["headers"]).map(|key| headers(reader, key))),
         ("type", transport.or((url.name == "httpUrl").then_some("http")).map(Value::from)),
         ("oauth", find(keys, &["oauth"]).and_then(|key| oauth(reader, key))),
     ])

@@ -70,9 +70,10 @@ pub fn read(text: &str, variables: &HashMap<String, String>) -> Result<Config, V
         }
         fatal.append(&mut reader.problems);
     }
-    options.insert("mcpServers".to_owned(), entries(&mut reader, &servers, entry::server));
+    let mut names = HashSet::new();
+    options.insert("mcpServers".to_owned(), entries(&mut reader, &servers, &mut names, entry::server));
     if seen.contains("openapi") {
-        options.insert("openapi".to_owned(), entries(&mut reader, &services, entry::service));
+        options.insert("openapi".to_owned(), entries(&mut reader, &services, &mut names, entry::service));
     }
     for stray in &strays {
         reader.report(stray, "looks like a server; move it in with the others");
@@ -118,15 +119,22 @@ fn own_value(reader: &mut Reader, field: &Field) -> Value {
 }
 
 /// The entries that are switched on and have no problem.
-fn entries(reader: &mut Reader, fields: &[Field], normalise: fn(&mut Reader, &Field) -> Value) -> Value {
-    let (mut kept, mut seen) = (Map::new(), HashSet::new());
+fn entries<'a>(
+    reader: &mut Reader,
+    fields: &[Field<'a>],
+    names: &mut HashSet<&'a str>,
+    normalise: fn(&mut Reader, &Field) -> Value,
+) -> Value {
+    let mut kept = Map::new();
     for field in fields {
         let problems_before = reader.problems.len();
         if field.value.as_object().is_none() {
             reader.report(field, "expected an object");
         } else if entry::is_disabled(reader, field) {
             continue;
-        } else if !seen.insert(field.name) {
+        } else if field.name.is_empty() {
+            reader.report(field, "needs a name");
+        } else if !names.insert(field.name) {
             reader.report(field, "an earlier entry has this name");
         } else {
             let value = normalise(reader, field);

@@ -55,7 +55,7 @@ fn entries_are_normalised() {
 fn placeholders_are_filled() {
     for (written, expected) in [
         ("${KEY} ${env:KEY}", "k${X} k${X}"),
-        ("${NO:-http://a} ${EMPTY:-b} ${NO:-${API_KEY}}${EMPTY}", "http://a b a"),
+        ("${NO:-http://a/} ${EMPTY:-b} ${NO:-${API_KEY}}${EMPTY}", "http://a/ b a"),
         ("${input:api-key}${input:apiKey}${input:zone}", "aaeu"),
         ("${userHome}${/}é $KEY $${KEY}", "/h/é $KEY ${KEY}"),
     ] {
@@ -80,11 +80,32 @@ fn a_bad_entry_is_named_and_costs_only_itself() {
         (r#""b": {"command": "x", "envFile": ".env"}"#, "\"env\""),
         (r#""b": {"command": "x", "disable": true}"#, "did you mean \"disabled\""),
         (r#""b": {"command": "x", "disabled": "yes"}"#, "true or false"),
-        (r#""b": {"url": "hunter2"}"#, "http or https"),
+        (r#""b": {"url": "hunter2"}"#, "http:// or https://"),
+        (r#""b": {"url": "http://me:hunter2@a"}"#, "servers.b.url (line 2): put credentials in `headers`"),
+        (r#""b": {"url": "http://a", "headers": {"Key": "hunter2\nx"}}"#, "servers.b.headers (line 2): the header"),
+        (r#""b": {"url": "http://a", "headers": {"A Key": "hunter2"}}"#, "the header \"A Key\""),
+        (r#""": {"command": "x"}"#, "needs a name"),
     ] {
         let config = load(&format!("{{\"servers\": {{\"a\": {{\"command\": \"x\"}},\n{entry}}}}}")).expect(entry);
         let problems = config.problems.join("\n");
         assert_eq!(config.options["mcpServers"], json!({"a": {"command": "x"}}));
+        assert!(problems.contains(expected) && !problems.contains("hunter2"), "{problems}");
+    }
+}
+
+#[test]
+fn a_bad_service_costs_only_itself() {
+    for (entry, expected) in [
+        (r#""b": {"spec": "http://me:hunter2@a"}"#, "openapi.b.spec (line 1): put credentials"),
+        (r#""b": {"spec": "ftp://a"}"#, "http:// or https://"),
+        (r#""b": {"spec": "x", "baseUrl": "http://me:hunter2@a"}"#, "put credentials"),
+        (r#""b": {"spec": "x", "headers": {"Key": "hunter2é"}}"#, "the header"),
+        (r#""a": {"spec": "x"}"#, "an earlier entry has this name"),
+    ] {
+        let config =
+            load(&format!(r#"{{"servers": {{"a": {{"command": "x"}}}}, "openapi": {{{entry}}}}}"#)).expect(entry);
+        let problems = config.problems.join("\n");
+        assert_eq!(config.options, json!({"mcpServers": {"a": {"command": "x"}}, "openapi": {}}));
         assert!(problems.contains(expected) && !problems.contains("hunter2"), "{problems}");
     }
 }

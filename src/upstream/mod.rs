@@ -5,6 +5,7 @@ mod endpoint;
 mod mcp;
 pub mod oauth;
 pub mod openapi;
+mod outage;
 mod service;
 mod settings;
 
@@ -13,20 +14,17 @@ use crate::error::{Code, Failure};
 use crate::limits::Limits;
 use crate::ports::{Ports, unless};
 use crate::text::abridge;
+pub use endpoint::{check_headers, parse_url};
 use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, abortable};
 use indexmap::IndexMap;
+use outage::{Outage, PATIENCE_MS, RELIST_MS};
 use serde_json::value::RawValue;
+pub use service::is_document_url;
 pub use settings::{McpServer, OpenApiService};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-/// How long a request waits for an upstream that it does not name.
-const PATIENCE_MS: f64 = 10_000.0;
-/// How often tools are listed again though no change was announced, and how soon after a failure.
-const RELIST_MS: f64 = 300_000.0;
-const RETRY_MS: f64 = 30_000.0;
-const RETRY_IF_NAMED_MS: f64 = 1_000.0;
 /// Waiting is by looking again: on Cloudflare one request may not wake another.
 const POLL_MS: f64 = 10.0;
 
@@ -56,6 +54,7 @@ enum Source {
 struct Listing {
     tools: Vec<(String, Rc<ToolSpec>)>,
     problem: Option<String>,
+    outage: Outage,
     /// When the last attempt ended.
     at_ms: Option<f64>,
     /// The attempt that is under way, and when it began.
@@ -123,9 +122,8 @@ impl Upstream {
         if let Some((_, since)) = listing.loading {
             return now - since > timeout_ms + PATIENCE_MS;
         }
-        let interval = match (&listing.problem, &self.source) {
-            (Some(_), _) if is_named => RETRY_IF_NAMED_MS,
-            (Some(_), _) => RETRY_MS,
+        let interval = match (listing.outage.pause_ms(is_named), &self.source) {
+            (Some(pause), _) => pause,
             (None, Source::Mcp(_)) => RELIST_MS,
             (None, Source::OpenApi(_)) => f64::INFINITY,
         };
@@ -134,11 +132,7 @@ impl Upstream {
 
     fn is_worth_waiting_for(&self, now: f64, is_named: bool, timeout_ms: f64) -> bool {
         let listing = self.listing.borrow();
-        let patience = match listing.problem {
-            _ if is_named => timeout_ms + PATIENCE_MS,
-            Some(_) => 0.0,
-            None => PATIENCE_MS,
-        };
+        let patience = listing.outage.patience_ms(is_named, timeout_ms);
         listing.loading.as_ref().is_some_and(|(_, since)| now - since < patience)
     }
 }
@@ -184,7 +178,7 @@ impl Gateway {
         self.version.get()
     }
 
-    /// Lists the tools of each upstream that is due. One that `is_named` is waited for until it answers or fails.
+    /// Lists the tools of each upstream that is due. One that `is_named` is waited for longer.
     pub async fn refresh(&self, is_named: impl Fn(&str) -> bool) {
         let (clock, timeout_ms) = (&self.ports.clock, f64::from(self.limits.connect_timeout_ms));
         let upstreams: Vec<_> = self.upstreams.iter().map(|it| (it, is_named(&it.name))).collect();
@@ -200,22 +194,25 @@ impl Gateway {
 
     fn load(&self, upstream: &Rc<Upstream>) {
         let (this, clock, version) = (upstream.clone(), self.ports.clock.clone(), self.version.clone());
-        let timeout_ms = self.limits.connect_timeout_ms;
+        let (timeout_ms, began) = (self.limits.connect_timeout_ms, clock.steady_ms());
         upstream.is_stale.set(false);
         let task = Background::spawn(&self.ports, async move {
             let listed = unless(clock.sleep(timeout_ms.into()), this.list()).await;
+            // The client's own timer for connecting may be the first to go off.
+            let has_hung = listed.is_none() || clock.steady_ms() - began >= timeout_ms.into();
             let listed =
                 listed.unwrap_or_else(|| Err(format!("it did not answer within connectTimeoutMs ({timeout_ms})")));
             let mut listing = this.listing.borrow_mut();
             // After a failure the tools that were known stay, and each call tries to reach the server.
             listing.problem = listed.as_ref().err().map(|problem| abridge(problem, 300));
+            listing.outage = if listed.is_ok() { Outage::default() } else { listing.outage.after_failure(has_hung) };
             if let Ok(tools) = listed {
                 listing.tools = tools.into_iter().map(|(name, spec)| (name, Rc::new(spec))).collect();
             }
             (listing.at_ms, listing.loading) = (Some(clock.steady_ms()), None);
             version.update(|version| version + 1);
         });
-        upstream.listing.borrow_mut().loading = Some((task, self.ports.clock.steady_ms()));
+        upstream.listing.borrow_mut().loading = Some((task, began));
     }
 
     /// Ends every connection and child process.

@@ -21,6 +21,14 @@ enum Document {
     File(String),
 }
 
+fn is_document_text(spec: &str) -> bool {
+    spec.contains('\n') || spec.trim_start().starts_with('{')
+}
+
+pub fn is_document_url(spec: &str) -> bool {
+    spec.contains("://") && !is_document_text(spec)
+}
+
 pub struct Service {
     document: Document,
     base_url: Option<Url>,
@@ -35,8 +43,8 @@ impl Service {
         check_headers(&settings.headers)?;
         let document = match serde_json::from_str::<String>(settings.spec.get()) {
             Err(_) => Document::Text(Box::<str>::from(settings.spec).into()),
-            Ok(text) if text.contains('\n') || text.trim_start().starts_with('{') => Document::Text(text),
-            Ok(text) if text.contains("://") => Document::Url(parse_url(&text)?),
+            Ok(text) if is_document_text(&text) => Document::Text(text),
+            Ok(text) if is_document_url(&text) => Document::Url(parse_url(&text)?),
             Ok(path) if ports.system.is_local() => Document::File(path),
             Ok(_) => return Err("only Node can read `spec` from a file: give a URL or the document".to_owned()),
         };
@@ -52,13 +60,23 @@ impl Service {
     }
 
     async fn download(&self, url: &Url) -> Result<String, String> {
+        let fetch = async |has_headers| {
+            let headers = if has_headers { self.headers.clone() } else { IndexMap::new() };
+            let endpoint = Endpoint::new(url.clone(), headers, Egress::new(self.ports.http.clone(), Some(url)));
+            endpoint.send(Outgoing::new("GET", url.clone())).await
+        };
         // The headers are the API's credentials, and its document may be hosted by someone else.
-        let is_own = self.base_url.as_ref().is_none_or(|base| base.origin() == url.origin());
-        let headers = if is_own { self.headers.clone() } else { IndexMap::new() };
-        let endpoint = Endpoint::new(url.clone(), headers, Egress::new(self.ports.http.clone(), Some(url)));
-        let mut response = endpoint.send(Outgoing::new("GET", url.clone())).await?;
+        let mut response = fetch(self.base_url.as_ref().is_some_and(|base| base.origin() == url.origin())).await?;
+        let mut advice = "";
+        if self.base_url.is_none() && !self.headers.is_empty() {
+            // A 403 is no request for credentials: it is what a file host says of an expired link.
+            match response.status {
+                401 => response = fetch(true).await?,
+                _ => advice = ". If it needs the headers, set baseUrl",
+            }
+        }
         if !response.is_success() {
-            return Err(format!("its document could not be fetched: HTTP {}", response.status));
+            return Err(format!("its document could not be fetched: HTTP {}{advice}", response.status));
         }
         String::from_utf8(response.bytes(DOCUMENT_BYTES).await?).map_err(|_| "its document is not UTF-8".to_owned())
     }

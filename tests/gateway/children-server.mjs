@@ -20,6 +20,7 @@ if (has("stubborn")) {
   setTimeout(() => {}, 60_000);
   record(`pid ${spawn(process.execPath, ["-e", LINGER], { stdio: "inherit" }).pid}`);
 }
+if (has("tidy")) process.stdin.on("end", () => setTimeout(record, 100, "tidied"));
 if (has("slow")) await sleep(2_500);
 
 const tools = {

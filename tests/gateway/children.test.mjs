@@ -58,11 +58,14 @@ describe("children", { concurrency: 3 }, () => {
     const { shop, recorded } = child();
     const code = `const { shop } = codemode;
       return [await shop.pid(), await shop.die().catch((e) => e.message), await Promise.all([shop.pid(), shop.pid()])]`;
-    const [before, message, after] = await resultOf(await gateway(t, { shop }), code);
+    const jar = await gateway(t, { shop });
+    const [before, message, after] = await resultOf(jar, code);
     assert.match(message, /exit code 3.*may have had its effect/);
     assert.notEqual(before, after[0]);
     assert.equal(after[0], after[1]);
     assert.equal(recorded("tools/call die").length, 1);
+    const { calls } = await jar.execute({ code: "await codemode.shop.die()" });
+    assert.deepEqual(calls, [{ name: "shop.die", status: "unknown" }]);
   });
 
   test("a call that the run gives up is cancelled, and the child stays", async (t) => {
@@ -102,6 +105,14 @@ describe("children", { concurrency: 3 }, () => {
     assert.match(unavailable.quitter, /exit code 7/);
     assert.equal(typeof (await resultOf(jar, "return codemode.shop.pid()")), "number");
     assert.match((await jar.execute({ code: "await codemode.quitter.any()" })).error, /quitter.*exit code 7/);
+  });
+
+  test("closing the jar waits for one that tidies up", async (t) => {
+    const { shop, recorded } = child("tidy");
+    const jar = await gateway(t, { shop });
+    await jar.status();
+    await jar.close();
+    assert.deepEqual(recorded("tidied"), ["tidied"]);
   });
 
   test("closing the jar ends one that ignores its input's end", async (t) => {

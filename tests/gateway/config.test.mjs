@@ -74,7 +74,7 @@ test("every bad entry is named with its place, and the others load", async (t) =
   assert.match(stderr, /mcpServers\.secret\.headers\.a \(line 3\): the variable UNSET_KEY is not set/);
   assert.match(stderr, /mcpServers\.typo\.arg \(line 4\): .*"args"/);
   assert.match(stderr, /openapi\.api \(line 7\): needs a "spec"/);
-  assert.match(stderr, /openapi\.base\.baseUrl \(line 8\): expected an http/);
+  assert.match(stderr, /openapi\.base\.baseUrl \(line 8\): the URL must start with http/);
 });
 
 test("a slip in the policy or the syntax stops the start", async () => {

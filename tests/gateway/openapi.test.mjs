@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { assertFailure, openJar } from "../support/jars.mjs";
 import { scratchFile } from "../support/paths.mjs";
 import { recordingServer } from "./config-support.mjs";
+import { listen } from "./mcp-mock.mjs";
 import { complaints } from "./types-support.mjs";
 
 const string = { type: "string" };
@@ -135,6 +136,35 @@ test("an HTTP error can be caught, with its status and body", async (t) => {
   const { call } = await openPets(t, {}, () => ({ status: 404, body: '{"why":"gone"}' }));
   const { result } = await call(`getPet({ id: "7" }).catch((e) => [e.code, e.data])`);
   assert.deepEqual(result, ["tool_error", { status: 404, body: { why: "gone" } }]);
+});
+
+test("a write whose connection is lost is of unknown outcome, and a read has failed", async (t) => {
+  const origin = await listen(t, (_, response) => response.destroy());
+  const jar = await openJar(t, { openapi: { pets: { spec: documentOf("3.1.0", origin) } }, allow: ["*"] });
+  for (const [tool, status] of Object.entries({ delete_pets_id: "unknown", getPet: "failed" })) {
+    const { calls } = await jar.execute({ code: `await codemode.pets.${tool}({ id: "7" })` });
+    assert.deepEqual(calls, [{ name: `pets.${tool}`, status }]);
+  }
+});
+
+test("a document's host gets the headers only if it is the API's, or asks for them", async (t) => {
+  const seen = {};
+  const origin = await listen(t, ({ url, headers }, response) => {
+    const name = url.slice(1);
+    seen[name] = [...(seen[name] ?? []), headers["x-key"]];
+    const refusal = { guarded: 401, expired: 403, own: 403, foreign: 401 }[name];
+    if (refusal && !headers["x-key"]) response.writeHead(refusal).end();
+    else response.end(JSON.stringify(documentOf("3.1.0", name === "hosted" ? elsewhere : "/")));
+  });
+  const elsewhere = await listen(t, (_, response) => response.end());
+  const baseUrls = { hosted: undefined, guarded: undefined, expired: undefined, own: origin, foreign: elsewhere };
+  const entry = ([name, baseUrl]) => [name, { spec: `${origin}/${name}`, baseUrl, headers: { "x-key": "k" } }];
+  const jar = await openJar(t, { openapi: Object.fromEntries(Object.entries(baseUrls).map(entry)) });
+  const { unavailable } = await jar.status();
+  const none = undefined;
+  assert.deepEqual(seen, { hosted: [none], guarded: [none, "k"], expired: [none], own: ["k"], foreign: [none] });
+  assert.deepEqual(Object.keys(unavailable), ["hosted", "expired", "foreign"]);
+  assert.match(unavailable.expired, /403.*baseUrl/);
 });
 
 test("a document that can't be used is named, and costs only its own tools", async (t) => {

@@ -34,6 +34,16 @@ test("a failed call and an unknown tool can be caught", async (t) => {
   assert.match((await caught("pai"))[0], /shop\.pai/);
 });
 
+test("half an emoji changes neither a reply's shape, nor an error, nor the list of tools", async (t) => {
+  const cut = "tea \ud83d";
+  const list = () => ({ tools: [listed("note", { description: cut }), listed("fail")] });
+  const intercept = ({ id, params }, response) =>
+    params?.name === "fail" && response.end(JSON.stringify({ jsonrpc: "2.0", id, error: { code: 1, message: cut } }));
+  const { jar } = await shopWith(t, { note: () => text(cut) }, { list, intercept });
+  assert.equal(await resultOf(jar, "return codemode.shop.note()"), "tea \ufffd");
+  assertFailure(await jar.execute({ code: "await codemode.shop.fail()" }), "tool_error", /tea \ufffd/);
+});
+
 test("a returned image reaches the model as an image block", async (t) => {
   const image = { type: "image", data: PNG, mimeType: "image/png" };
   const { jar } = await shopWith(t, { label: () => ({ content: [...text("A label").content, image] }) });
@@ -122,7 +132,8 @@ test("closing the jar ends its session and its stream", async (t) => {
   await jar.status();
   await eventually("the stream", () => mock.streams.size === 1);
   await jar.close();
-  await eventually("the end", () => mock.streams.size === 0 && mock.requests.some(({ verb }) => verb === "DELETE"));
+  assert.ok(mock.requests.some(({ verb }) => verb === "DELETE"));
+  await eventually("the end", () => mock.streams.size === 0);
 });
 
 for (const transport of ["url", "sseUrl"]) {
@@ -163,7 +174,9 @@ for (const transport of ["url", "sseUrl"]) {
     };
     const mock = await mockServer(t, { pay: ping, ping }, { intercept });
     const jar = await gateway(t, { shop: { url: mock[transport] } });
-    assertFailure(await jar.execute({ code: "await codemode.shop.pay()" }), "tool_error", /may have had its effect/);
+    const outcome = await jar.execute({ code: "await codemode.shop.pay()" });
+    assertFailure(outcome, "tool_error", /may have had its effect/);
+    assert.deepEqual(outcome.calls, [{ name: "shop.pay", status: "unknown" }]);
     assert.equal(await resultOf(jar, "return codemode.shop.ping()"), "pong");
     assert.deepEqual(
       mock.received("tools/call").map(({ params }) => params.name),

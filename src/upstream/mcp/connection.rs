@@ -113,7 +113,7 @@ impl Line {
             format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{}}}"#, json::text(&params.members));
         let mut unanswered = Unanswered((method == "tools/call").then_some((self, id)));
         let answer = match &self.link {
-            Link::Http(http) => http.request(id, text, params.headers, method == "initialize").await,
+            Link::Http(http) => http.request(id, text, params.headers, method).await,
             Link::Channel(channel) => channel.request(id, text).await,
         };
         unanswered.0.take();

@@ -1,5 +1,6 @@
 //! What a server sends, and the ways in which an exchange with it fails.
 
+use crate::json::well_formed;
 use crate::limits::Limits;
 use crate::ports::Ports;
 use crate::text::abridge;
@@ -64,6 +65,13 @@ struct Response {
     error: Option<Value>,
 }
 
+impl Response {
+    /// A result passes through as it is, but an error's words must be well formed to be read.
+    fn read(text: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(text).or_else(|_| serde_json::from_str(&well_formed(text)))
+    }
+}
+
 /// One server, as all of its connections know it.
 pub struct Peer {
     pub name: String,
@@ -91,7 +99,7 @@ impl Peer {
 
     pub fn receive(&self, text: &str) -> Inbound {
         match serde_json::from_str(text).map(Message::read) {
-            Ok(Message::Response) => match serde_json::from_str(text) {
+            Ok(Message::Response) => match Response::read(text) {
                 Ok(Response { id: Some(id), result, error }) => {
                     let id = id.as_u64().or_else(|| id.as_str()?.parse().ok()).unwrap_or(0);
                     Inbound::Answer(id, error.map_or_else(|| Ok(result.unwrap_or_default()), |it| Err(Fault::Rpc(it))))
@@ -125,7 +133,7 @@ impl Peer {
             status @ (401 | 403 | 500..) => Fault::Status(status),
             status => {
                 let body = response.bytes(1 << 16).await.unwrap_or_default();
-                let error = serde_json::from_slice::<Response>(&body).ok().and_then(|body| body.error);
+                let error = Response::read(&String::from_utf8_lossy(&body)).ok().and_then(|body| body.error);
                 error.filter(|error| error["code"].is_number()).map_or(Fault::Status(status), Fault::Rpc)
             }
         }

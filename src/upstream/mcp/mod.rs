@@ -186,7 +186,8 @@ impl Client {
 }
 
 fn read_tool(tool: &RawValue) -> Result<(String, ToolSpec), String> {
-    let mut tool: serde_json::Map<String, Value> = serde_json::from_str(tool.get()).map_err(|it| it.to_string())?;
+    let mut tool: serde_json::Map<String, Value> =
+        serde_json::from_str(&json::well_formed(tool.get())).map_err(|it| it.to_string())?;
     tool.retain(|_, value| !value.is_null());
     let name = tool.get("name").and_then(Value::as_str).filter(|name| (1..TOOL_NAME_BYTES / 2).contains(&name.len()));
     let name = name.ok_or("its name is missing or too long")?.to_owned();

@@ -32,11 +32,15 @@ enum Block {
 }
 
 fn text_of(block: &RawValue) -> Option<String> {
-    serde_json::from_str(block.get()).ok().map(|Block::Text { text }| text)
+    serde_json::from_str(&json::well_formed(block.get())).ok().map(|Block::Text { text }| text)
 }
 
+/// A hash such as `12e45678` is a number to JSON. No program prints a number so, nor one that a double can't hold.
 fn is_json(text: &str) -> bool {
-    serde_json::from_str::<&RawValue>(text).is_ok()
+    let text = text.trim_matches([' ', '\t', '\n', '\r']);
+    let is_hash = text.contains(['e', 'E']) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let overflows = text.contains(['e', 'E']) && text.parse().is_ok_and(f64::is_infinite);
+    !is_hash && !overflows && serde_json::from_str::<&RawValue>(text).is_ok()
 }
 
 pub fn read(result: &RawValue, is_raw: bool) -> Result<Reply, Failure> {
@@ -80,6 +84,11 @@ mod tests {
             (json!({ "content": [text("{\"left\":9}")] }), json!({ "left": 9 })),
             (json!({ "content": [text("sold out")] }), json!("sold out")),
             (json!({ "content": [text("007")] }), json!("007")),
+            (json!({ "content": [text("12e45678\n")] }), json!("12e45678\n")),
+            (json!({ "content": [text("1234e12")] }), json!("1234e12")),
+            (json!({ "content": [text("1.5e999")] }), json!("1.5e999")),
+            (json!({ "content": [text("1"), text("2e3")] }), json!("1\n2e3")),
+            (json!({ "content": [text("1e-07")] }), json!(1e-7)),
             (json!({ "content": [text("2 vans")], "structuredContent": { "vans": 2 } }), json!({ "vans": 2 })),
             (json!({ "content": [text("1"), text("{}")] }), json!([1, {}])),
             (json!({ "content": [text("a"), text("1")] }), json!("a\n1")),

@@ -11,6 +11,24 @@ use std::rc::Rc;
 
 const EVENT_STREAM: &str = "text/event-stream";
 const DEFAULT_RETRY_MS: u32 = 1_000;
+/// What servers built on the official SDKs say, with a 400, of a session that they don't know.
+const SESSION_REFUSALS: [&str; 4] = [
+    "Bad Request: No valid session ID provided",
+    "Bad Request: Missing session ID",
+    "Bad Request: Mcp-Session-Id header is required",
+    "Bad Request: Server not initialized",
+];
+
+/// Whether the transport turned the request down unread. A tool's own error may speak of a session too.
+fn is_session_refusal(status: u16, fault: &Fault) -> bool {
+    let message = fault.to_string();
+    match (status, fault) {
+        (404, Fault::Rpc(_)) => message.to_lowercase().contains("session"),
+        (404, _) => true,
+        (400, _) => SESSION_REFUSALS.iter().any(|words| message.eq_ignore_ascii_case(words)),
+        _ => false,
+    }
+}
 
 pub struct Streamable {
     endpoint: Rc<Endpoint>,
@@ -37,31 +55,41 @@ impl Streamable {
     }
 
     async fn send(&self, request: Outgoing) -> Result<Incoming, Fault> {
+        self.exchange(request, true).await
+    }
+
+    /// [`Fault::Expired`] gets a request sent again, so one that can't be repeated has it only if that is sure.
+    async fn exchange(&self, request: Outgoing, is_repeatable: bool) -> Result<Incoming, Fault> {
         let response = self.endpoint.send(request).await.map_err(Fault::Broken)?;
         if response.is_success() {
             return Ok(response);
         }
         let status = response.status;
         let fault = self.peer.fault_in(response, self.endpoint.oauth.is_some()).await;
-        // The specification says 404. Many servers say 400, and name the session.
-        let is_forgotten = status == 404 || (status == 400 && fault.to_string().to_lowercase().contains("session"));
-        Err(if is_forgotten && self.session.get().is_some() { Fault::Expired } else { fault })
+        if self.session.get().is_none() {
+            return Err(fault);
+        }
+        let is_suspect = status == 404 || (status == 400 && fault.to_string().to_lowercase().contains("session"));
+        if is_session_refusal(status, &fault) || (is_suspect && is_repeatable) {
+            return Err(Fault::Expired);
+        }
+        // Listing the tools again shows whether the session is gone, and opens a new one if so.
+        self.peer.is_stale.update(|is_stale| is_stale || is_suspect);
+        Err(fault)
+    }
+
+    fn posting(&self, text: String, headers: Headers) -> Outgoing {
+        let request = self.outgoing("POST", "application/json, text/event-stream").with_body("application/json", text);
+        headers.into_iter().fold(request, |request, (name, value)| request.with(&name, value))
     }
 
     pub async fn post(&self, text: String, headers: Headers) -> Result<Incoming, Fault> {
-        let request = self.outgoing("POST", "application/json, text/event-stream").with_body("application/json", text);
-        self.send(headers.into_iter().fold(request, |request, (name, value)| request.with(&name, value))).await
+        self.send(self.posting(text, headers)).await
     }
 
-    pub async fn request(
-        &self,
-        id: u64,
-        text: String,
-        headers: Headers,
-        opens_session: bool,
-    ) -> Result<Box<RawValue>, Fault> {
-        let mut response = self.post(text, headers).await?;
-        if let Some(session) = response.header("mcp-session-id").filter(|_| opens_session) {
+    pub async fn request(&self, id: u64, text: String, headers: Headers, method: &str) -> Result<Box<RawValue>, Fault> {
+        let mut response = self.exchange(self.posting(text, headers), method != "tools/call").await?;
+        if let Some(session) = response.header("mcp-session-id").filter(|_| method == "initialize") {
             let _ = self.session.set(session.to_owned());
         }
         if response.media_type() != EVENT_STREAM {
