@@ -80,6 +80,13 @@ impl Event {
         self.0.is_empty()
     }
 
+    /// The kind, id and payload of each frame in an event that the host wrote.
+    pub fn frames(mut event: &[u8]) -> impl Iterator<Item = (u32, u32, &[u8])> {
+        std::iter::from_fn(move || {
+            Some((take_word(&mut event).ok()?, take_word(&mut event).ok()?, take_counted(&mut event).ok()?))
+        })
+    }
+
     /// The event's bytes, with the time filled in.
     pub fn stamp(mut self, epoch_ms: f64) -> Vec<u8> {
         if let Some(time) = self.0.get_mut(Self::HEADER_BYTES..Self::CLOCK_BYTES) {
@@ -90,7 +97,8 @@ impl Event {
 }
 
 /// Under which key the catch-all `call` option receives the arguments.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Style {
     Query,
     Call,

@@ -29,10 +29,10 @@ pub enum Code {
 }
 
 /// An outcome's `errorDetails`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
-    #[serde(rename = "error")]
+    #[serde(rename = "error", alias = "code")]
     pub code: Code,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -43,7 +43,7 @@ pub struct Details {
     pub tool_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub alternatives: Vec<String>,
     /// The structured part of a tool's error. It is for the program, and stays out of outcomes.
     #[serde(skip)]
@@ -57,7 +57,7 @@ pub struct Details {
 }
 
 /// Why a run or a call failed. It displays as an outcome's `error`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Failure(Box<Details>);
 
 impl Failure {
@@ -98,10 +98,18 @@ impl Failure {
         Self::new(Code::Cancelled, "The run was cancelled. Check `calls` for what it did before you run it again.")
     }
 
+    /// `what` is a sentence without its full stop.
+    pub fn interrupted(what: impl fmt::Display) -> Self {
+        Self::new(Code::Interrupted, format!("{what}. Check `calls` for what it did before you run it again."))
+    }
+
     pub fn denied(name: &str, reason: impl Into<String>) -> Self {
-        let mut failure = Self::new(Code::PermissionDenied, format!("Module does not allow {name}")).of_tool(name);
-        failure.0.reason = Some(reason.into());
-        failure
+        Self::new(Code::PermissionDenied, format!("Module does not allow {name}")).of_tool(name).because(reason)
+    }
+
+    pub fn because(mut self, reason: impl Into<String>) -> Self {
+        self.0.reason = Some(reason.into());
+        self
     }
 
     pub fn of_tool(mut self, name: &str) -> Self {

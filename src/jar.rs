@@ -3,12 +3,14 @@
 use crate::abi::Style;
 use crate::catalog::{Catalog, Entry, sanitise};
 use crate::error::Failure;
+use crate::history::History;
 use crate::limits::{Limits, TOOL_NAME_BYTES};
 use crate::options::Options;
-use crate::policy::{Gate, MCP_MESSAGE, Policy};
-use crate::ports::{Ports, Task};
+use crate::policy::{Gate, MCP_MESSAGE, Policy, Rules, Target};
+use crate::ports::{Ports, Records, Task};
 use crate::program::Loader;
 use crate::run::{Call, Ledger};
+use crate::store::memory::MemoryRecords;
 use crate::upstream::Gateway;
 use futures_util::TryFutureExt;
 use std::cell::RefCell;
@@ -19,6 +21,8 @@ pub struct Jar {
     pub ports: Ports,
     pub loader: Loader,
     pub memory: Ledger,
+    pub records: Rc<dyn Records>,
+    pub history: History,
     pub gateway: Gateway,
     host_tools: Vec<Entry>,
     /// With the gateway's version that it was made from.
@@ -35,8 +39,13 @@ impl Jar {
                 problems.push(format!("tools: a tool can't be named {name:?}"));
             }
         }
+        let (allow, ask, deny) = (options.allow.clone(), options.ask.clone(), options.deny.clone());
+        let rules = Rules { allow, ask, deny, unmatched: options.unmatched };
+        let in_memory =
+            || Rc::new(MemoryRecords::new(ports.clock.clone(), limits.memory_store_bytes())) as Rc<dyn Records>;
+        let records = ports.records.clone().unwrap_or_else(in_memory);
         let gate = Gate {
-            policy: Rc::new(Policy::new(options, problems)),
+            policy: Rc::new(Policy::new(rules, options.on_approval, problems)),
             catalog: Catalog::default(),
             has_catch_all: options.call,
             outages: Default::default(),
@@ -45,7 +54,9 @@ impl Jar {
         Self {
             limits,
             loader: Loader::new(ports.clone(), limits),
-            memory: Ledger::default(),
+            memory: Ledger::new(&limits),
+            history: History::new(records.clone(), &ports, limits, options.keep_journals),
+            records,
             gateway: Gateway::new(servers, services, (&ports, limits), problems),
             host_tools: options.tools.drain(..).map(|(name, spec)| Entry::of_host(&name, spec)).collect(),
             gate: RefCell::new((Rc::new(gate), None)),
@@ -83,7 +94,9 @@ impl Jar {
 
     /// Makes a call to a host tool, an upstream's tool or the catch-all.
     pub fn call(&self, Call { route, style, arguments, .. }: Call) -> Task<'_, Result<String, Failure>> {
-        let Some(tool) = route.tool else { return self.ports.tools.call(&route.name, &arguments, Some(style)) };
+        let Target::Tool(tool) = route.target else {
+            return self.ports.tools.call(&route.name, &arguments, Some(style));
+        };
         let upstream = tool.upstream.and_then(|index| self.gateway.upstreams.get(index));
         let (is_raw, learner) = (style == Style::Raw && upstream.is_some(), tool.clone());
         let reply = match upstream {

@@ -7,6 +7,7 @@ pub mod abi;
 pub mod catalog;
 pub mod config;
 pub mod error;
+pub mod history;
 pub mod jar;
 pub mod json;
 pub mod limits;

@@ -1,7 +1,7 @@
 //! Every limit, once: those that users set, and the fixed ones.
 
 use crate::error::{Code, Failure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub const PAGE_BYTES: u64 = 65_536;
 const KIB: u32 = 1024;
@@ -17,6 +17,15 @@ pub const FUEL_SLICE: i64 = 10_000_000;
 /// The fuel that stands for a millisecond, on a compiling engine and on wasmi. `docs/limits.md` has the measurements.
 pub const COMPILED_FUEL_PER_MS: f64 = 10_000_000.0;
 pub const INTERPRETER_FUEL_PER_MS: f64 = 100_000.0;
+/// What the host checks and copies in a millisecond. A guest's traffic is charged to its run at this rate.
+pub const HOST_BYTES_PER_MS: f64 = 500_000.0;
+/// Finding the names that a misspelled one is near takes a pass over the catalog, so a run gets only so many.
+pub const EXPLAINED_NAMES: u32 = 8;
+/// A Durable Object's row holds 2 MB at most, so longer text is stored in pieces of this size.
+pub const ROW_BYTES: usize = 1_000_000;
+/// How long history is kept, and the largest journal that `keepJournals` puts in it.
+pub const HISTORY_MS: f64 = 7.0 * 24.0 * 60.0 * 60.0 * 1000.0;
+pub const KEPT_JOURNAL_BYTES: usize = 4 << 20;
 /// How many runs may stand inside one another through `belljar.mcp.message`.
 pub const NESTING_DEPTH: u32 = 4;
 /// The bounds on compiled modules kept for reuse, counted in admitted wasm.
@@ -51,9 +60,11 @@ macro_rules! limits {
             }
         }
 
-        #[derive(Clone, Copy, Debug)]
+        /// Journals hold these. One from before a limit existed gets its default.
+        #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+        #[serde(default)]
         pub struct Limits {
-            $(pub $field: u32,)*
+            $(#[serde(rename = $name)] pub $field: u32,)*
         }
 
         /// Names one field of [`Limits`].
@@ -109,9 +120,12 @@ limits! {
     ConcurrentCalls concurrent_calls "concurrentCalls" = 32, in 1..=100_000;
     JsonDepth json_depth "jsonDepth" = 128, in 1..=512;
     JournalBytes journal_bytes "journalBytes" = 64 * MIB, in 0..=MOST_BYTES;
-    TotalMemoryPages total_memory_pages "totalMemoryPages" = u32::MAX, in 1..=u32::MAX;
+    TotalMemoryPages total_memory_pages "totalMemoryPages" = 65_536, in 1..=u32::MAX;
     QueueTimeoutMs queue_timeout_ms "queueTimeoutMs" = 10_000, in 0..=LONGEST_MS;
     ConnectTimeoutMs connect_timeout_ms "connectTimeoutMs" = 30_000, in 1..=LONGEST_MS;
+    PauseTimeoutMs pause_timeout_ms "pauseTimeoutMs" = 24 * 60 * 60 * 1000, in 1..=LONGEST_MS;
+    PausedRuns paused_runs "pausedRuns" = 1_000, in 1..=1_000_000;
+    History history "history" = 200, in 0..=100_000;
     Sessions sessions "sessions" = 1_000, in 0..=u32::MAX;
     SessionIdleMs session_idle_ms "sessionIdleMs" = 24 * 60 * 60 * 1000, in 1..=u32::MAX;
 }
@@ -157,6 +171,11 @@ impl Limits {
     /// Enough bytes for one character more than `stdoutChars`, by which the host sees that output was cut.
     pub fn print_bytes(&self) -> u32 {
         (self.stdout_chars + 2) * 4
+    }
+
+    /// What records may take where they have no store: room for a few of the largest journals.
+    pub fn memory_store_bytes(&self) -> usize {
+        (self.journal_bytes as usize).saturating_mul(4).clamp(16 << 20, 1 << 30)
     }
 
     pub fn memory_bytes(&self) -> u64 {

@@ -28,10 +28,19 @@ pub struct Options {
     pub ask: Vec<String>,
     pub deny: Vec<String>,
     pub unmatched: Unmatched,
+    /// Whether the host has these functions.
+    pub on_approval: bool,
+    pub on_event: bool,
+    /// `false` keeps MCP clients from being asked for approval.
+    pub elicitation: Option<bool>,
+    /// Keep the payloads of past runs, and not only their traces.
+    pub keep_journals: bool,
     pub limits: ChosenLimits,
     pub isolation: Option<Isolation>,
     /// The bearer token that HTTP requests must carry.
     pub token: Option<String>,
+    /// The bearer token for the `/runs` routes.
+    pub approver_token: Option<String>,
     pub jwt: Option<JwtOptions>,
     /// Refuse HTTP requests until a credential is configured.
     pub require_auth: bool,
@@ -57,6 +66,13 @@ pub struct JwtOptions {
     /// A token must have every one.
     #[serde(default)]
     pub scopes: Vec<String>,
+    /// A token with this scope answers its subject's paused runs, and can start none.
+    #[serde(default = "approver_scope")]
+    pub approver_scope: String,
+}
+
+fn approver_scope() -> String {
+    "belljar:approve".to_owned()
 }
 
 fn all_algorithms() -> Vec<String> {

@@ -5,6 +5,7 @@ use crate::error::Failure;
 use crate::module::{Admitted, Facts, Pages};
 use crate::sandbox::{Allowance, Machine, Sandbox, Step, Stop};
 use crate::store::Transaction;
+use crate::store::records::{Change, Query};
 use crate::wire::fetch::{Incoming, Outgoing};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -20,6 +21,9 @@ pub struct Ports {
     pub tools: Rc<dyn Tools>,
     pub clock: Rc<dyn Clock>,
     pub store: Option<Rc<dyn Store>>,
+    /// Without them, runs and workspaces live in memory.
+    pub records: Option<Rc<dyn Records>>,
+    pub operator: Rc<dyn Operator>,
     pub jwt: Rc<dyn JwtVerifier>,
     pub http: Rc<dyn Http>,
     pub system: Rc<dyn System>,
@@ -124,11 +128,34 @@ pub trait System {
     /// If it can't be started.
     fn start_process(&self, name: &str, settings: &str) -> Result<Process, String>;
     fn read_file(&self, path: &str) -> Task<'static, Result<String, String>>;
+    /// Names this process, where others can tell whether it lives.
+    fn process_name(&self) -> Option<String> {
+        None
+    }
+    /// Whether the process of that name has certainly ended.
+    fn has_ended(&self, _process_name: &str) -> bool {
+        false
+    }
 }
 
 pub trait Store {
     /// The rows of the last statement, or the store's own words for what went wrong.
     fn run(&self, transaction: Transaction) -> Task<'_, Result<Vec<Value>, String>>;
+}
+
+/// Text by key, in order. Errors are the store's own words.
+pub trait Records {
+    /// Keys with their values. Those that are missing or have expired are left out.
+    fn read<'a>(&'a self, shard: &'a str, query: Query) -> Task<'a, Result<Vec<(String, String)>, String>>;
+    /// Makes the whole change, or none of it and gives `false` if an expectation fails.
+    fn change<'a>(&'a self, shard: &'a str, change: Change) -> Task<'a, Result<bool, String>>;
+}
+
+/// The `onApproval` and `onEvent` options. Both are given JSON.
+pub trait Operator {
+    /// What `onApproval` returns, or the message that it throws.
+    fn ask(&self, calls: &str) -> Task<'static, Result<Value, String>>;
+    fn tell(&self, event: &str);
 }
 
 pub enum JwtError {

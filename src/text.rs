@@ -1,7 +1,5 @@
 //! Small string helpers. A character is a Unicode scalar value everywhere.
 
-use std::fmt::Write;
-
 /// The first `chars` characters of `text`.
 pub fn head(text: &str, chars: usize) -> &str {
     if text.len() <= chars {
@@ -17,10 +15,16 @@ pub fn abridge(text: &str, chars: usize) -> String {
 }
 
 pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)]))
+        .collect()
+}
+
+pub fn unhex<const N: usize>(text: &str) -> Option<[u8; N]> {
+    let bytes = text.as_bytes().chunks(2).map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
+    bytes.collect::<Option<Vec<_>>>()?.try_into().ok()
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

@@ -2,6 +2,7 @@
 import { assemble } from "../shared/belljar.js";
 import { once } from "../shared/once.js";
 import type { Belljar, Options } from "../shared/types.js";
+import { indexedRecords } from "./records.js";
 import { spawner } from "./workers.js";
 
 const loadCore = once(() => load(new URL("./core.wasm", import.meta.url)));
@@ -15,7 +16,10 @@ async function load(url: URL): Promise<WebAssembly.Module> {
   return WebAssembly.compile(await response.arrayBuffer());
 }
 
-export async function createBelljar(options: Options = {}): Promise<Belljar> {
+export async function createBelljar({ state, ...options }: Options = {}): Promise<Belljar> {
+  if (state !== undefined && (typeof state !== "string" || state === ""))
+    throw new Error("Invalid options: state must name a database");
+  const records = state === undefined ? undefined : indexedRecords(state);
   const core = await loadCore();
-  return assemble({ core, javascript, spawn: spawner(core) }, options);
+  return assemble({ core, javascript, records, spawn: spawner(core) }, options);
 }

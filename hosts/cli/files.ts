@@ -1,8 +1,8 @@
 // The commands that take one program from a file.
-import { stringifyJson } from "../shared/json.js";
 import type { Language, Manifest } from "../shared/types.js";
 import { configure } from "./configure.js";
 import { type Command, UsageError } from "./flags.js";
+import { openRecord, printOutcome } from "./outcome.js";
 import { decodeText, readBytes, readJsonObject, readJsonText } from "./read.js";
 import { stopSignal } from "./signals.js";
 
@@ -11,7 +11,7 @@ const LANGUAGES = ["javascript", "typescript", "assemblyscript", "wasm"];
 export const run: Command = {
   summary: "Run a program and print its outcome as JSON. - reads standard input.",
   operand: "FILE",
-  flags: ["input", "language", "manifest"],
+  flags: ["input", "language", "manifest", "record", "dry-run"],
   async start(flags, path) {
     if (flags.language !== undefined && !LANGUAGES.includes(flags.language)) {
       throw new UsageError(`--language takes one of ${LANGUAGES.join(", ")}, not ${flags.language}`);
@@ -23,14 +23,14 @@ export const run: Command = {
     const isBinary = path.endsWith(".wasm") || bytes.toString("latin1", 0, 4) === "\0asm";
     const code = isBinary ? bytes : decodeText(path, bytes);
 
+    const record = await openRecord(flags.record);
     const jar = await configure(flags);
     const interruption = new AbortController();
     void stopSignal().then(() => interruption.abort());
-    const program = { code, input, language: flags.language as Language | undefined };
-    const outcome = await jar.execute(program, { manifest, signal: interruption.signal });
+    const program = { code, input, language: flags.language as Language | undefined, dryRun: flags["dry-run"] };
+    const outcome = await jar.execute(program, { manifest, record: record !== undefined, signal: interruption.signal });
     await jar.close();
-    process.stdout.write(`${stringifyJson(outcome)}\n`);
-    return outcome.error === undefined ? 0 : 1;
+    return printOutcome(outcome, record);
   },
 };
 

@@ -7,10 +7,13 @@ import { tools } from "./catalog.js";
 import { check, run } from "./files.js";
 import { type Command, help, parseCommandLine, UsageError } from "./flags.js";
 import { login } from "./login.js";
+import { approve, reject, replay, runs } from "./runs.js";
 import { serve } from "./serve.js";
 import { stdio } from "./stdio.js";
 
-const COMMANDS = new Map<string, Command>(Object.entries({ serve, stdio, run, check, tools, login }));
+const COMMANDS = new Map<string, Command>(
+  Object.entries({ serve, stdio, run, check, tools, runs, approve, reject, replay, login }),
+);
 
 async function main([name = "", ...args]: string[]): Promise<number> {
   const print = (text: string) => {

@@ -1,11 +1,14 @@
 // MCP over HTTP.
+import { randomBytes } from "node:crypto";
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
+import { runLogger } from "../shared/log.js";
 import { withAccessSettings } from "../shared/settings.js";
 import { messageOf } from "../shared/tools.js";
+import type { Options } from "../shared/types.js";
 import { announce } from "./catalog.js";
 import { configure } from "./configure.js";
 import { type Command, UsageError, wholeNumber } from "./flags.js";
@@ -22,8 +25,14 @@ export const serve: Command = {
     });
     const name = isIPv6(host) ? `[${host}]` : host;
     const isLoopback = address === "::1" || address.startsWith("127.");
+    let madeToken: string | undefined;
+    const withApprover = (options: Options): Options => {
+      madeToken = options.approverToken ? undefined : randomBytes(24).toString("base64url");
+      return { ...options, approverToken: madeToken ?? options.approverToken };
+    };
     const jar = await configure(flags, ({ requireAuth, allowedHosts, ...options }) => ({
-      ...withAccessSettings(options, process.env),
+      ...withApprover(withAccessSettings(options, process.env)),
+      onEvent: runLogger((line) => process.stderr.write(`${line}\n`)),
       requireAuth: requireAuth || !isLoopback,
       allowedHosts: isLoopback ? ["localhost", "127.0.0.1", "[::1]", name].concat(allowedHosts ?? []) : allowedHosts,
     }));
@@ -33,7 +42,10 @@ export const serve: Command = {
     await once(server.listen(port, address), "listening").catch((error: unknown) => {
       throw new Error(`Could not listen on ${name}:${port}; choose another with --port or --host. ${messageOf(error)}`);
     });
-    process.stdout.write(`belljar is listening on http://${name}:${(server.address() as AddressInfo).port}/mcp\n`);
+    const origin = `http://${name}:${(server.address() as AddressInfo).port}`;
+    // A token that the operator set is theirs to hand out. A fragment is never sent to the server.
+    const playground = `${origin}/${madeToken ? `#approver=${madeToken}` : ""}`;
+    process.stdout.write(`belljar is listening on ${origin}/mcp\nPlayground and approvals: ${playground}\n`);
     announce(jar);
 
     await stopSignal();

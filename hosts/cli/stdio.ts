@@ -1,4 +1,5 @@
 // MCP on standard input and output.
+import { setMaxListeners } from "node:events";
 import { announce } from "./catalog.js";
 import { configure } from "./configure.js";
 import type { Command } from "./flags.js";
@@ -25,16 +26,20 @@ export const stdio: Command = {
     const jar = await configure(flags);
     announce(jar);
     const answering = new Set<Promise<unknown>>();
+    const hangup = new AbortController();
+    const send = (message: string) => process.stdout.write(`${message}\n`);
+    setMaxListeners(0, hangup.signal);
     const converse = async () => {
       for await (const line of lines(process.stdin)) {
         if (line.trim() === "") continue;
         const answer: Promise<unknown> = jar
-          .messageText(line)
-          .then((reply) => reply !== null && process.stdout.write(`${reply}\n`), console.error)
+          .messageText(line, { send, signal: hangup.signal })
+          .then((reply) => reply !== null && send(reply), console.error)
           .finally(() => answering.delete(answer));
         answering.add(answer);
       }
       // A client that pipes its requests in has closed its end long before they are answered.
+      hangup.abort();
       await Promise.all(answering);
     };
     await Promise.race([converse(), stopSignal()]);

@@ -6,6 +6,7 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 import type { Child, Local } from "#core";
+import { hasEnded, processName } from "./process-name.js";
 
 /** A child gets these and its own `env`, and so none of belljar's tokens or other servers' secrets. */
 const INHERITED =
@@ -74,6 +75,8 @@ function start(name: string, settingsJson: string): Child {
 
 export const local: Local = {
   start,
+  processName,
+  hasEnded,
   readFile: (path) => readFile(path, "utf8"),
   resolve: async (name) => JSON.stringify((await lookup(name, { all: true })).map(({ address }) => address)),
 };

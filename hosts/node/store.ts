@@ -18,15 +18,26 @@ export function sqliteStore(folder: string | undefined): HostStore {
     const sqlite = new Sqlite(folder === undefined ? ":memory:" : join(folder, "belljar.sqlite"));
     close = () => sqlite.close();
     sqlite.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA journal_mode = WAL`);
+    const prepared = new Map<string, ReturnType<typeof sqlite.prepare>>();
     const database: Database = {
       script: (sql) => sqlite.exec(sql),
-      rows: (sql, values) => sqlite.prepare(sql).all(values),
-      atomically: (work) => sqlite.transaction(work).immediate(),
+      rows(sql, values) {
+        const statement = prepared.get(sql) ?? sqlite.prepare(sql);
+        prepared.set(sql, statement);
+        return statement.all(values);
+      },
+      atomically(work, durability) {
+        // A read is one statement, and so needs no lock.
+        if (durability === "readOnly") return work();
+        sqlite.exec(`PRAGMA synchronous = ${durability === "relaxed" ? "NORMAL" : "FULL"}`);
+        return sqlite.transaction(work).immediate();
+      },
     };
     migrate(database, known);
     return database;
   });
   return {
+    isDurable: folder !== undefined,
     async transact(transaction, migrations) {
       known = migrations;
       return JSON.stringify(transact(await open(), JSON.parse(transaction)));

@@ -1,14 +1,24 @@
 // The library's API on any host: it turns values into JSON text for the core, and back.
-import type { Host } from "#core";
+import type { Controls, Host } from "#core";
 import { exchange } from "./exchange.js";
+import { stringifyForms } from "./forms.js";
 import { parseJson, stringifyJson } from "./json.js";
 import { jwtVerifier } from "./jwt.js";
 import { CoreCrash, Supervisor } from "./supervisor.js";
 import { messageOf, toolConnector } from "./tools.js";
-import type { Belljar, ErrorCode, Options, Outcome, Program } from "./types.js";
+import type {
+  Belljar,
+  ErrorCode,
+  ExecuteOptions,
+  MessageOptions,
+  Options,
+  Outcome,
+  Program,
+  RunEvent,
+} from "./types.js";
 
 /** What differs by host. */
-export interface Platform extends Omit<Host, "connectTools" | "verifyJwt" | "exchange" | "log"> {
+export interface Platform extends Pick<Host, "local" | "edge" | "store" | "records" | "spawn" | "javascript"> {
   core: WebAssembly.Module;
 }
 
@@ -29,20 +39,34 @@ function base64(bytes: Uint8Array): string {
   return btoa(binary);
 }
 
+const textOf = (json: unknown) => (typeof json === "string" ? json : stringifyJson(json));
+
 function programJson(program: Program): string {
   const code: unknown = program?.code;
-  if (!(code instanceof Uint8Array || code instanceof ArrayBuffer)) return stringifyJson(program);
-  return stringifyJson({ ...program, language: program.language ?? "wasm", code: base64(new Uint8Array(code)) });
+  if (!(code instanceof Uint8Array || code instanceof ArrayBuffer)) return stringifyForms(program);
+  return stringifyForms({ ...program, language: program.language ?? "wasm", code: base64(new Uint8Array(code)) });
 }
 
 function optionsJson(options: Options): string {
-  if (options.call !== undefined && typeof options.call !== "function") {
-    throw new Error("Invalid options: call must be a function");
+  for (const key of ["call", "onApproval", "onEvent"] as const) {
+    if (!["undefined", "function"].includes(typeof options[key]))
+      throw new Error(`Invalid options: ${key} must be a function`);
   }
   expect(!(options.tools instanceof Map), "Invalid options: tools must be a plain object, not a Map");
   // JSON would drop a function in silence, and with it the chance to say that its key is unknown.
   const entries = Object.entries(options).map(([key, value]) => [key, typeof value === "function" || value]);
   return stringifyJson(Object.fromEntries(entries));
+}
+
+/** A listener that throws or rejects must not harm the run that it watches. */
+function tell(onEvent: Options["onEvent"], json: string): void {
+  const report = (thrown: unknown) => console.error(`belljar: onEvent failed: ${messageOf(thrown)}`);
+  new Promise((resolve) => resolve(onEvent?.(JSON.parse(json) as RunEvent))).catch(report);
+}
+
+function controlsOf({ signal, onEvent, record }: ExecuteOptions): Controls {
+  expect(signal === undefined || typeof signal?.aborted === "boolean", "signal must be an AbortSignal");
+  return { signal, record: record === true, listener: onEvent && ((json) => tell(onEvent, json)) };
 }
 
 /** Answers with `fallback` when the core has crashed. */
@@ -68,28 +92,44 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
     verifyJwt: jwtVerifier(),
     exchange,
     log: (line) => console.error(line),
+    askApproval: async (calls) => stringifyJson(await options.onApproval?.(await parsed(Promise.resolve(calls)))),
+    tellEvent: (json) => tell(options.onEvent, json),
   });
   const parsed = async <T>(text: Promise<string>) => parseJson(await text) as T;
 
-  const messageText = async (text: string) => {
+  const outcome = (text: Promise<string>) =>
+    parsed<Outcome>(text).catch(afterCrash((why) => failure("interrupted", why)));
+
+  const messageText = async (text: string, { send, signal }: MessageOptions<string> = {}) => {
     expect(typeof text === "string", "messageText takes a string");
-    return (
-      (await supervisor.use((core) => core.message(text)).catch(afterCrash((why) => crashReply(text, why)))) ?? null
-    );
+    const reply = supervisor.use((core) => core.message(text, { ...controlsOf({ signal }), listener: send }));
+    return (await reply.catch(afterCrash((why) => crashReply(text, why)))) ?? null;
   };
 
   return {
-    async execute(program, { signal, manifest } = {}) {
-      expect(signal === undefined || typeof signal?.aborted === "boolean", "signal must be an AbortSignal");
+    async execute(program, options = {}) {
+      const [controls, { manifest }] = [controlsOf(options), options];
+      if (Object(program).resume !== undefined) {
+        const { resume, ...rest } = Object(program);
+        if (Object.keys(rest).length > 0)
+          return failure("invalid_arguments", "`resume` takes nothing beside it. It approves no call.");
+        return outcome(supervisor.use((core) => core.resume(String(resume), controls)));
+      }
       let request: [string, string | undefined];
       try {
-        request = [programJson(program), manifest === undefined ? undefined : stringifyJson(manifest)];
+        request = [programJson(program as Program), manifest === undefined ? undefined : stringifyJson(manifest)];
       } catch (thrown) {
         return failure("invalid_arguments", `The input must be JSON: ${messageOf(thrown)}`);
       }
-      const outcome = parsed<Outcome>(supervisor.use((core) => core.execute(...request, signal)));
-      return outcome.catch(afterCrash((why) => failure("interrupted", why)));
+      return outcome(supervisor.use((core) => core.execute(...request, controls)));
     },
+    approve: (runId, approval, options = {}) =>
+      outcome(supervisor.use((core) => core.approve(String(runId), stringifyJson(approval), controlsOf(options)))),
+    runs: () => parsed(supervisor.use((core) => core.runs())),
+    inspect: (runId) => parsed(supervisor.use((core) => core.inspect(String(runId)))),
+    journal: async (runId) => (await supervisor.use((core) => core.journal(String(runId)))) || null,
+    replay: (journal, options = {}) =>
+      outcome(supervisor.use((core) => core.replay(textOf(journal), controlsOf(options)))),
     async compile(code, { timeoutMs } = {}) {
       if (typeof code !== "string") return { error: "the code must be a string" };
       expect(timeoutMs === undefined || timeoutMs >= 0, "timeoutMs must be a number of milliseconds");
@@ -106,8 +146,10 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
       const redirectedTo = String(await authorize(url));
       await supervisor.use((core) => core.finishLogin(redirectedTo));
     },
-    message: async (jsonRpc) =>
-      parseJson((await messageText(typeof jsonRpc === "string" ? jsonRpc : stringifyJson(jsonRpc))) ?? "null"),
+    message: async (jsonRpc, { send, signal } = {}) =>
+      parseJson(
+        (await messageText(textOf(jsonRpc), { signal, send: send && ((text) => send(parseJson(text))) })) ?? "null",
+      ),
     messageText,
     async fetch(request) {
       expect(typeof request?.headers?.get === "function", "fetch takes a Request");
@@ -115,6 +157,6 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
         .use((core) => core.fetch(request))
         .catch(afterCrash((why) => Response.json(JSON.parse(crashReply("", why)), { status: 500 })));
     },
-    close: () => supervisor.close().then(() => platform.store?.close()),
+    close: () => supervisor.close().then(() => (platform.store ?? platform.records)?.close()),
   };
 }

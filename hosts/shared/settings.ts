@@ -23,10 +23,12 @@ export function withAccessSettings(options: Options, environment: Environment): 
     audience: text("JWT_AUDIENCE"),
     jwksUrl: text("JWKS_URL"),
     scopes: list("JWT_SCOPES"),
+    approverScope: text("JWT_APPROVER_SCOPE"),
   }).filter(([, value]) => value !== undefined);
   return {
     ...options,
     token: text("TOKEN") ?? options.token,
+    approverToken: text("APPROVER_TOKEN") ?? options.approverToken,
     // If some are missing, the core says which.
     jwt: jwt.length > 0 ? ({ ...options.jwt, ...Object.fromEntries(jwt) } as JwtOptions) : options.jwt,
     allowedOrigins: list("ALLOWED_ORIGINS") ?? options.allowedOrigins,

@@ -2,10 +2,15 @@
 
 export type SqlValue = string | number | null;
 
+type Statement = [sql: string, values: SqlValue[]];
+export type Durability = "strict" | "relaxed" | "readOnly";
+
 export interface Transaction {
   shard: string;
   creates: boolean;
-  statements: [sql: string, values: SqlValue[]][];
+  guards: Statement[];
+  statements: Statement[];
+  durability: Durability;
   keepUntil: number | null;
 }
 
@@ -13,7 +18,7 @@ export interface Database {
   /** Runs any number of statements. */
   script(sql: string): void;
   rows(sql: string, values: SqlValue[]): unknown[];
-  atomically<T>(work: () => T): T;
+  atomically<T>(work: () => T, durability?: Durability): T;
 }
 
 /** Durable Objects don't allow `PRAGMA user_version`, so a table holds the version. */
@@ -30,6 +35,8 @@ export function migrate(database: Database, migrations: string[]): void {
 }
 
 /** The rows of the last statement. */
-export function transact(database: Database, { statements }: Transaction): unknown[] {
-  return database.atomically(() => statements.map(([sql, values]) => database.rows(sql, values)).at(-1) ?? []);
+export function transact(database: Database, { guards, statements, durability }: Transaction): unknown[] {
+  const run = ([sql, values]: Statement) => database.rows(sql, values);
+  const work = () => (guards.every((guard) => run(guard).length > 0) ? statements.map(run).at(-1) : undefined) ?? [];
+  return database.atomically(work, durability);
 }

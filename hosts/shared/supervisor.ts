@@ -21,7 +21,7 @@ class Generation {
   /** The way to stop each Worker, timer and tool call that is under way. */
   readonly #stops = new Set<() => void>();
   readonly #pending = new Set<(crash: CoreCrash) => void>();
-  /** Child processes and unanswered requests, which closing gives a moment to end. */
+  /** Calls of the API, child processes and unanswered requests, which closing gives a moment to end. */
   readonly #lingering = new Set<Promise<unknown>>();
 
   constructor(module: WebAssembly.Module, options: string, host: Host) {
@@ -97,7 +97,7 @@ class Generation {
 
   use<T>(work: (core: Core) => T | Promise<T>): Promise<T> {
     let fail: (reason: unknown) => void;
-    return new Promise<T>((resolve, reject) => {
+    const answer = new Promise<T>((resolve, reject) => {
       fail = reject;
       this.#pending.add(fail);
       try {
@@ -107,6 +107,8 @@ class Generation {
         reject(thrown);
       }
     }).finally(() => this.#pending.delete(fail));
+    this.#linger(answer);
+    return answer;
   }
 
   async close(): Promise<void> {

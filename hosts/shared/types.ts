@@ -1,4 +1,7 @@
 // The public types of the package.
+import type { Approval, DryRunCall, Pause, PendingCall, RunDetails, RunEvent, RunListing } from "./run-types.js";
+
+export type * from "./run-types.js";
 
 /** An integer whose digits a double would change is a `bigint`. */
 export type Json = null | boolean | number | bigint | string | Json[] | { [key: string]: Json };
@@ -32,6 +35,9 @@ export interface Limits {
   totalMemoryPages: number;
   queueTimeoutMs: number;
   connectTimeoutMs: number;
+  pauseTimeoutMs: number;
+  pausedRuns: number;
+  history: number;
   sessions: number;
   sessionIdleMs: number;
 }
@@ -44,6 +50,8 @@ export interface JwtOptions {
   algorithms?: string[];
   /** A token must have every one. */
   scopes?: string[];
+  /** A token with this scope answers its subject's paused runs, and can start none. Left out, `belljar:approve`. */
+  approverScope?: string;
 }
 
 /** The further options of `createBelljar` in a Cloudflare Worker. */
@@ -52,7 +60,7 @@ export interface CloudflareBindings {
   compiler?: { fetch(url: string, init: { method: string; body: string }): Promise<Response> };
   /** A Worker Loader. Without one, AssemblyScript and prebuilt modules are interpreted. */
   loader?: object;
-  /** A Durable Object namespace of the class `BelljarStore`, for sessions. */
+  /** A Durable Object namespace of the class `BelljarStore`, for sessions and runs. */
   store?: object;
 }
 
@@ -106,13 +114,23 @@ export interface Options {
   ask?: string[];
   deny?: string[];
   unmatched?: "readOnly" | "ask" | "deny";
+  /** Asks a person. Without it, an MCP client is asked if it can be, and otherwise the run pauses. */
+  onApproval?(calls: PendingCall[]): boolean | boolean[] | Promise<boolean | boolean[]>;
+  /** `false` keeps MCP clients from being asked for approval. */
+  elicitation?: boolean;
+  /** Is told of every run and call, without payloads. */
+  onEvent?(event: RunEvent): unknown;
+  /** Keeps the journals and outcomes of past runs, and not only their traces. */
+  keepJournals?: boolean;
   limits?: Partial<Limits>;
   isolation?: "worker" | "inline";
   /** The bearer token that `fetch` demands. */
   token?: string;
+  /** The bearer token for the `/runs` routes. It must differ from `token`. */
+  approverToken?: string;
   /** Makes `fetch` accept JWTs that an authorization server has signed. */
   jwt?: JwtOptions;
-  /** On Node, the folder for sessions and logins. Left out, they live in memory. */
+  /** Where runs, sessions and logins are kept: a folder on Node, a database name in a browser. Left out, in memory. */
   state?: string;
   /** Makes `fetch` refuse requests until a credential is configured. */
   requireAuth?: boolean;
@@ -134,10 +152,23 @@ export interface Program {
   language?: Language;
   /** Narrows what the program may call. It grants nothing. */
   manifest?: Manifest;
+  /** Makes the read-only calls, and stops at the first others. */
+  dryRun?: boolean;
+}
+
+export interface MessageOptions<Message> {
+  /** Is given what the server sends before its reply: progress, and questions for a person. */
+  send?(message: Message): void;
+  /** Says that the client can no longer respond to a question. */
+  signal?: AbortSignal;
 }
 
 export interface ExecuteOptions {
   signal?: AbortSignal;
+  /** Is told of this run's events. */
+  onEvent?(event: RunEvent): unknown;
+  /** Adds `journal` to the outcome. */
+  record?: boolean;
   /** The operator's manifest: it narrows too, and it alone can grant `belljar.mcp.message`. */
   manifest?: Manifest;
 }
@@ -180,6 +211,13 @@ export interface Outcome {
   error?: string;
   errorDetails?: ErrorDetails;
   calls?: ({ name: string; status: CallStatus; count?: number } | { more: number })[];
+  /** In place of a result, when calls wait for a person. */
+  paused?: Pause;
+  /** In place of a result, when a dry run came to calls that it does not make. */
+  dryRun?: { calls: DryRunCall[] };
+  /** With `record`: the text that `replay` takes, or why there is none. */
+  journal?: string;
+  journalError?: string;
   truncated?: ("stdout" | "result")[];
 }
 
@@ -190,6 +228,7 @@ export interface FoundTool {
   callable: boolean;
   /** Why it is not callable. */
   reason?: string;
+  needsApproval?: true;
 }
 
 export type Admission =
@@ -198,7 +237,16 @@ export type Admission =
 
 export interface Belljar {
   /** A program that fails gives an outcome with an `error`; it never throws. */
-  execute(program: Program, options?: ExecuteOptions): Promise<Outcome>;
+  execute(program: Program | { resume: string }, options?: ExecuteOptions): Promise<Outcome>;
+  /** Answers a paused run, which then goes on. Rejects with the `code` `not_found`, `stale`, `invalid` or `store`. */
+  approve(runId: string, approval: Approval, options?: Pick<ExecuteOptions, "onEvent" | "record">): Promise<Outcome>;
+  /** Paused and past runs, newest first. */
+  runs(): Promise<RunListing[]>;
+  inspect(runId: string): Promise<RunDetails>;
+  /** The journal of a paused run, or with `keepJournals` of a past one. */
+  journal(runId: string): Promise<string | null>;
+  /** Runs a journal's program again, and calls no tool. */
+  replay(journal: string | object, options?: { signal?: AbortSignal }): Promise<Outcome>;
   /** Compiles AssemblyScript to a module that `execute` takes as `code`. */
   compile(code: string, options?: { timeoutMs?: number }): Promise<{ module: Uint8Array } | { error: string }>;
   /** Says whether a prebuilt module would be admitted. */
@@ -213,9 +261,9 @@ export interface Belljar {
   /** OAuth for one of `mcpServers`. */
   login(server: string, login: Login): Promise<void>;
   /** Answers a JSON-RPC message, given as a value or as its text. `null` means that there is nothing to send. */
-  message(jsonRpc: unknown): Promise<Json>;
+  message(jsonRpc: unknown, options?: MessageOptions<Json>): Promise<Json>;
   /** The same from text to one line of text, as stdio needs it. */
-  messageText(jsonRpc: string): Promise<string | null>;
+  messageText(jsonRpc: string, options?: MessageOptions<string>): Promise<string | null>;
   fetch(request: Request): Promise<Response>;
   /** Cancels what is running and ends the Workers and the upstreams' processes. */
   close(): Promise<void>;

@@ -1,6 +1,7 @@
 // The Worker that `wrangler.toml` deploys.
 
 import { readConfig } from "../shared/config.js";
+import { runLogger } from "../shared/log.js";
 import { type Environment, isOff, withAccessSettings } from "../shared/settings.js";
 import { messageOf } from "../shared/tools.js";
 import type { Belljar, CloudflareBindings, Options } from "../shared/types.js";
@@ -26,6 +27,7 @@ async function start(env: Env): Promise<Belljar> {
   return createBelljar({
     ...withAccessSettings(configOf(env), env),
     requireAuth: true,
+    onEvent: runLogger((line) => console.log(line)),
     compiler: env.COMPILER,
     loader: isOff(env.BELLJAR_USE_LOADER) ? undefined : env.LOADER,
     store: env.STORE,

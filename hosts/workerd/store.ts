@@ -28,6 +28,7 @@ export class BelljarStore extends DurableObject {
 export function durableStore(binding: object): HostStore {
   const namespace = binding as { getByName(name: string): BelljarStore };
   return {
+    isDurable: true,
     async transact(json, migrations) {
       const transaction: Transaction = JSON.parse(json);
       return await namespace.getByName(transaction.shard).transact(transaction, migrations);

@@ -70,6 +70,67 @@ pub fn is_deeper_than(json: &str, limit: u32) -> bool {
     false
 }
 
+/// A key that some object in `json` has twice. Parsers disagree on which of the two counts.
+pub fn repeated_key(json: &str) -> Option<String> {
+    let (mut objects, mut rest) = (Vec::new(), json.as_bytes());
+    while let Some((byte, tail)) = rest.split_first() {
+        let start = std::mem::replace(&mut rest, tail);
+        match byte {
+            b'{' => objects.push(std::collections::HashSet::new()),
+            b'}' => _ = objects.pop(),
+            b'"' => {
+                rest = after_string(rest);
+                if rest.trim_ascii_start().starts_with(b":") {
+                    let quoted = &start[..start.len() - rest.len()];
+                    let key =
+                        serde_json::from_slice(quoted).unwrap_or_else(|_| String::from_utf8_lossy(quoted).into_owned());
+                    if let repeated @ Some(_) = objects.last_mut()?.replace(key) {
+                        return repeated;
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+/// Whether two texts are the same but for the white space between their tokens.
+pub fn is_same(a: &str, b: &str) -> bool {
+    fn tokens(json: &str) -> impl Iterator<Item = &[u8]> {
+        let mut rest = json.as_bytes();
+        std::iter::from_fn(move || {
+            let start = rest.trim_ascii_start();
+            let (byte, tail) = start.split_first()?;
+            rest = if *byte == b'"' { after_string(tail) } else { tail };
+            Some(&start[..start.len() - rest.len()])
+        })
+    }
+    a == b || tokens(a).eq(tokens(b))
+}
+
+/// The same JSON, with an escape for each character that a person could not see or that would reorder the rest.
+pub fn visible(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\t' | '\n' | '\r' => shown.push(' '),
+            '\u{7f}'..='\u{9f}'
+            | '\u{ad}'
+            | '\u{61c}'
+            | '\u{200b}'..='\u{200f}'
+            | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{2069}'
+            | '\u{feff}'
+            | '\u{e0000}'..='\u{e01ef}' => {
+                shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            }
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
 /// What follows the closing quote, given what follows the opening one.
 fn after_string(mut rest: &[u8]) -> &[u8] {
     loop {
@@ -89,6 +150,26 @@ pub fn on_one_line(json: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_key_repeats_only_within_one_object() {
+        assert_eq!(repeated_key(r#"{"a":{"a":"a"},"b":[{"a":1},{"a":"\"a\":"}]}"#), None);
+        assert_eq!(repeated_key(r#"[{"a":{"b":1}, "\u0061" :2}]"#).as_deref(), Some("a"));
+    }
+
+    #[test]
+    fn white_space_counts_only_in_strings() {
+        assert!(is_same("{ \"a\": [1,\n 2] }", r#"{"a":[1,2]}"#));
+        assert!(!is_same(r#"["a b"]"#, r#"["ab"]"#));
+    }
+
+    #[test]
+    fn what_is_made_visible_means_the_same() {
+        let json = "{\"to\":\n\"é\u{202e}\u{e0041}\"}";
+        assert_eq!(visible(json), r#"{"to": "é\u202e\udb40\udc41"}"#);
+        let parse = |json: &str| serde_json::from_str::<serde_json::Value>(json).expect("it is JSON");
+        assert_eq!(parse(&visible(json)), parse(json));
+    }
 
     #[test]
     fn depth_ignores_brackets_in_strings() {

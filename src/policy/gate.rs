@@ -7,14 +7,50 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use std::rc::Rc;
 
-/// Leave to make a call. Only [`Gate::pass`] gives one.
+/// What serves a name.
+pub enum Target {
+    Tool(Rc<Tool>),
+    CatchAll,
+    /// `belljar.mcp.message`.
+    Message,
+    /// One of belljar's own MCP tools.
+    Own,
+}
+
+/// Where a call would go, and whether it may. Only a [`Gate`] gives one.
 #[non_exhaustive]
 pub struct Route {
     /// The tool's full name, whatever the program called it.
     pub name: Rc<str>,
-    /// `None` for `belljar.mcp.message`, and for a name that the catch-all serves.
-    pub tool: Option<Rc<Tool>>,
+    pub target: Target,
     pub read_only: bool,
+    pub decision: Decision,
+}
+
+impl Route {
+    /// # Errors
+    /// `invalid_arguments` for those that don't fit the tool's schema, or that a person could misread.
+    pub fn check(&self, arguments: &RawValue) -> Result<(), Failure> {
+        let invalid = |problem| Failure::invalid_arguments(problem).of_tool(&self.name);
+        if matches!(self.decision, Decision::Ask(_))
+            && let Some(key) = crate::json::repeated_key(arguments.get())
+        {
+            return Err(invalid(format!("Invalid arguments for {}: an object has the key {key:?} twice", self.name)));
+        }
+        match &self.target {
+            Target::Tool(tool) => tool.check(arguments.get()).map_err(invalid),
+            _ => Ok(()),
+        }
+    }
+
+    /// # Errors
+    /// `permission_denied`, if the policy refuses it.
+    pub fn unless_denied(self) -> Result<Self, Failure> {
+        match &self.decision {
+            Decision::Deny(reason) => Err(Failure::denied(&self.name, reason)),
+            _ => Ok(self),
+        }
+    }
 }
 
 pub struct Gate {
@@ -26,35 +62,41 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// # Errors
-    /// `permission_denied`, `unknown_tool`, or `tool_error` for an upstream that is down.
-    pub fn pass(&self, used_name: &str, rights: &Rights) -> Result<Route, Failure> {
-        let tool = self.catalog.find(used_name).filter(|_| used_name != MCP_MESSAGE).cloned();
-        // Rules see the full name, so that no other spelling gets past them.
-        let name = tool.as_ref().map_or_else(|| used_name.into(), |tool| tool.name.clone());
-        let refuse = |reason| Failure::denied(&name, reason);
-        rights.permit(&name).map_err(refuse)?;
-        let decision = match &tool {
-            Some(tool) => self.policy.decide(&name, Some(&tool.spec)),
-            None if used_name == MCP_MESSAGE => self.policy.ruling(&name).unwrap_or(Decision::Allow),
-            None => match (self.policy.ruling(&name), self.outage(used_name)) {
-                (Some(denial @ Decision::Deny(_)), _) => denial,
-                (_, Some(outage)) => return Err(outage),
-                _ if self.has_catch_all => self.policy.decide(&name, None),
-                _ => return Err(self.unknown(used_name)),
-            },
-        };
-        decision.permit().map_err(refuse)?;
-        Ok(Route { name, read_only: tool.as_ref().is_some_and(|tool| tool.spec.annotations.is_read_only()), tool })
+    pub fn policy_for<'a>(&'a self, rights: &'a Rights) -> &'a Policy {
+        rights.policy.as_ref().unwrap_or(&self.policy)
     }
 
     /// # Errors
-    /// As [`Gate::pass`], and `invalid_arguments` for those that don't fit the tool's schema.
-    pub fn pass_call(&self, used_name: &str, arguments: &RawValue, rights: &Rights) -> Result<Route, Failure> {
-        let route = self.pass(used_name, rights)?;
-        let checked = route.tool.as_ref().map_or(Ok(()), |tool| tool.check(arguments.get()));
-        checked.map_err(|problem| Failure::invalid_arguments(problem).of_tool(&route.name))?;
-        Ok(route)
+    /// `permission_denied` for a name that no run with these rights could call, `unknown_tool`, or `tool_error`
+    /// for an upstream that is down.
+    pub fn route(&self, used_name: &str, rights: &Rights) -> Result<Route, Failure> {
+        let tool = self.catalog.find(used_name).filter(|_| used_name != MCP_MESSAGE).cloned();
+        // Rules see the full name, so that no other spelling gets past them.
+        let name = tool.as_ref().map_or_else(|| used_name.into(), |tool| tool.name.clone());
+        let (policy, refuse) = (self.policy_for(rights), |reason| Failure::denied(&name, reason));
+        rights.permit(&name).map_err(refuse)?;
+        let read_only = tool.as_ref().is_some_and(|tool| tool.spec.annotations.is_read_only());
+        let (decision, target) = match tool {
+            Some(tool) => (policy.decide(&name, Some(&tool.spec), rights.can_ask), Target::Tool(tool)),
+            None if used_name == MCP_MESSAGE => (policy.ruling(&name).unwrap_or(Decision::Allow), Target::Message),
+            None => match (policy.ruling(&name), self.outage(used_name)) {
+                (Some(Decision::Deny(reason)), _) => return Err(refuse(reason)),
+                (_, Some(outage)) => return Err(outage),
+                _ if self.has_catch_all => (policy.decide(&name, None, rights.can_ask), Target::CatchAll),
+                _ => return Err(unknown(used_name, Vec::new())),
+            },
+        };
+        Ok(Route { name, target, read_only, decision })
+    }
+
+    pub fn route_own(&self, name: &str, rights: &Rights) -> Route {
+        let decision = self.policy_for(rights).decide_own(name);
+        Route { name: name.into(), target: Target::Own, read_only: false, decision }
+    }
+
+    /// The failure for an unknown name, with those that it is near.
+    pub fn explain_unknown(&self, name: &str) -> Failure {
+        unknown(name, self.catalog.nearest(name))
     }
 
     fn outage(&self, name: &str) -> Option<Failure> {
@@ -63,17 +105,14 @@ impl Gate {
             self.outages.iter().find(|(server, _)| is_under(server) || is_under(&sanitise(server)))?;
         Some(Failure::new(Code::ToolError, format!("{server} is unavailable: {problem}")).of_tool(name))
     }
+}
 
-    fn unknown(&self, name: &str) -> Failure {
-        let alternatives = self.catalog.nearest(name);
-        let advice = match &alternatives[..] {
-            [] => "Use code_search to find the tools that there are.".to_owned(),
-            names => format!("Did you mean {}?", names.join(" or ")),
-        };
-        let is_shared = alternatives.iter().filter(|full| full.ends_with(&format!(".{name}"))).count() > 1;
-        let problem = if is_shared { "There is more than one tool named" } else { "There is no tool named" };
-        Failure::new(Code::UnknownTool, format!("{problem} {name}. {advice}"))
-            .of_tool(name)
-            .with_alternatives(alternatives)
-    }
+fn unknown(name: &str, alternatives: Vec<String>) -> Failure {
+    let advice = match &alternatives[..] {
+        [] => "Use code_search to find the tools that there are.".to_owned(),
+        names => format!("Did you mean {}?", names.join(" or ")),
+    };
+    let is_shared = alternatives.iter().filter(|full| full.ends_with(&format!(".{name}"))).count() > 1;
+    let problem = if is_shared { "There is more than one tool named" } else { "There is no tool named" };
+    Failure::new(Code::UnknownTool, format!("{problem} {name}. {advice}")).of_tool(name).with_alternatives(alternatives)
 }

@@ -1,8 +1,9 @@
 //! Manifests, and the rights that they leave a run.
 
-use super::{Glob, MCP_MESSAGE};
+use super::{Glob, MCP_MESSAGE, Policy};
 use crate::error::Failure;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use std::rc::Rc;
 
 /// A module's own list of what it calls.
 #[derive(Clone, Debug, Deserialize)]
@@ -12,11 +13,17 @@ pub struct Manifest {
 }
 
 /// What a run may call, over and above the policy. It starts as everything but `belljar.mcp.message`.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Rights {
     /// A call must be listed in each.
     manifests: Vec<(String, Vec<Glob>)>,
     may_message: bool,
+    /// Whether the caller's MCP client can ask a person.
+    pub can_ask: bool,
+    /// In place of the jar's, for a run that has paused.
+    #[serde(skip)]
+    pub policy: Option<Rc<Policy>>,
 }
 
 impl Rights {
@@ -26,7 +33,7 @@ impl Rights {
     /// For a bad pattern.
     pub fn granted_by(manifest: &Manifest) -> Result<Self, Failure> {
         let may_message = manifest.calls.iter().any(|name| name == MCP_MESSAGE);
-        Self { manifests: Vec::new(), may_message }.narrowed_by(manifest)
+        Self { may_message, ..Self::default() }.narrowed_by(manifest)
     }
 
     /// # Errors

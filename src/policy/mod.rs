@@ -5,17 +5,16 @@ mod manifest;
 mod overview;
 
 use crate::catalog::ToolSpec;
-use crate::options::Options;
-pub use gate::{Gate, Route};
+pub use gate::{Gate, Route, Target};
 pub use manifest::{Manifest, Rights};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 /// The name by which a module hands a JSON-RPC message to belljar's own MCP server.
 pub const MCP_MESSAGE: &str = "belljar.mcp.message";
 
 /// What becomes of a call that no rule matches.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Unmatched {
     #[default]
@@ -32,20 +31,18 @@ pub enum Decision {
     Deny(String),
 }
 
-impl Decision {
-    /// # Errors
-    /// The reason why the call may not be made. No one can be asked, so a call that needs approval is refused.
-    pub fn permit(self) -> Result<(), String> {
-        match self {
-            Self::Allow => Ok(()),
-            Self::Ask(reason) => Err(format!("{reason}, and there is no one to ask")),
-            Self::Deny(reason) => Err(reason),
-        }
-    }
+/// A policy as it is written, and as a paused run keeps it.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Rules {
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+    pub unmatched: Unmatched,
 }
 
 /// A pattern over full names: `*` is any text, dots included, and `?` is one character.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Glob {
     text: String,
     pattern: WildMatch,
@@ -63,6 +60,20 @@ impl Glob {
 
     pub fn matches(&self, name: &str) -> bool {
         self.pattern.matches(name)
+    }
+}
+
+impl TryFrom<String> for Glob {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::new(&text)
+    }
+}
+
+impl From<Glob> for String {
+    fn from(glob: Glob) -> Self {
+        glob.text
     }
 }
 
@@ -91,16 +102,18 @@ impl Rule {
 pub struct Policy {
     /// The first that matches decides.
     rules: Vec<Rule>,
-    unmatched: Unmatched,
+    pub written: Rules,
+    /// Whether there is an `onApproval`, which can always be asked.
+    has_approver: bool,
 }
 
 impl Policy {
     /// Adds a sentence to `problems` for each bad pattern.
-    pub fn new(options: &Options, problems: &mut Vec<String>) -> Self {
+    pub fn new(written: Rules, has_approver: bool, problems: &mut Vec<String>) -> Self {
         let lists = [
-            ("deny", Effect::Deny, &options.deny),
-            ("ask", Effect::Ask, &options.ask),
-            ("allow", Effect::Allow, &options.allow),
+            ("deny", Effect::Deny, &written.deny),
+            ("ask", Effect::Ask, &written.ask),
+            ("allow", Effect::Allow, &written.allow),
         ];
         let mut rules = Vec::new();
         for (key, effect, patterns) in lists {
@@ -111,7 +124,22 @@ impl Policy {
                 }
             }
         }
-        Self { rules, unmatched: options.unmatched }
+        Self { rules, written, has_approver }
+    }
+
+    /// For a run that started under `earlier`, perhaps in another process. It keeps those rules, and gains those of
+    /// this policy that hold calls back.
+    pub fn continuing(&self, mut earlier: Rules) -> Self {
+        for (kept, added) in [(&mut earlier.deny, &self.written.deny), (&mut earlier.ask, &self.written.ask)] {
+            kept.retain(|pattern| !added.contains(pattern));
+            kept.extend_from_slice(added);
+        }
+        Self::new(earlier, self.has_approver, &mut Vec::new())
+    }
+
+    /// Whether a call can need an answer when no one is there to give it, which pauses its run.
+    pub fn can_pause(&self) -> bool {
+        !self.written.ask.is_empty() || matches!(self.written.unmatched, Unmatched::Ask)
     }
 
     /// What the rules alone say of a name.
@@ -120,8 +148,8 @@ impl Policy {
     }
 
     /// `tool` is `None` for a name that only the catch-all serves.
-    pub fn decide(&self, name: &str, tool: Option<&ToolSpec>) -> Decision {
-        self.ruling(name).unwrap_or_else(|| match (self.unmatched, tool) {
+    pub fn decide(&self, name: &str, tool: Option<&ToolSpec>, can_ask: bool) -> Decision {
+        self.ruling(name).unwrap_or_else(|| match (self.written.unmatched, tool) {
             (Unmatched::Deny, _) => Decision::Deny("no allow rule matches it".to_owned()),
             (Unmatched::Ask, _) => Decision::Ask("no allow rule matches it".to_owned()),
             (Unmatched::ReadOnly, None) => {
@@ -129,6 +157,7 @@ impl Policy {
             }
             (Unmatched::ReadOnly, Some(tool)) => match tool.annotations.why_not_read_only() {
                 None => Decision::Allow,
+                Some(fault) if can_ask || self.has_approver => Decision::Ask(fault.to_owned()),
                 Some(fault) => Decision::Deny(format!("{fault}, and no allow rule matches it")),
             },
         })

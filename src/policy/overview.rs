@@ -2,7 +2,7 @@
 
 mod unused_rules;
 
-use super::{Gate, Rights};
+use super::{Decision, Gate, Rights, Route};
 use crate::catalog::{self, Tool};
 use crate::json;
 use indexmap::IndexMap;
@@ -17,6 +17,8 @@ pub struct Found<'a> {
     pub callable: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(rename = "needsApproval", skip_serializing_if = "std::ops::Not::not")]
+    pub needs_approval: bool,
 }
 
 #[derive(Serialize)]
@@ -37,13 +39,22 @@ pub struct Status<'a> {
 impl Gate {
     /// Why a run with these rights could not call the tool, if it could not.
     pub fn refusal(&self, tool: &Tool, rights: &Rights) -> Option<String> {
-        self.pass(&tool.name, rights).err().and_then(|failure| failure.reason.clone())
+        self.route(&tool.name, rights).and_then(Route::unless_denied).err().and_then(|failure| failure.reason.clone())
     }
 
     pub fn describe<'a>(&self, tool: &'a Tool, rights: &Rights) -> Found<'a> {
         let reason = self.refusal(tool, rights);
         let declaration = tool.declaration(reason.as_deref());
-        Found { name: &tool.name, description: &tool.spec.description, declaration, callable: reason.is_none(), reason }
+        let needs_approval =
+            self.route(&tool.name, rights).is_ok_and(|route| matches!(route.decision, Decision::Ask(_)));
+        Found {
+            name: &tool.name,
+            description: &tool.spec.description,
+            declaration,
+            callable: reason.is_none(),
+            reason,
+            needs_approval,
+        }
     }
 
     pub fn search(&self, query: &str, limit: usize, rights: &Rights) -> Vec<Found<'_>> {

@@ -3,6 +3,7 @@
 mod cache;
 mod detect;
 mod fence;
+mod one_call;
 
 use crate::error::{Code, Failure};
 use crate::limits::{Limit, Limits};
@@ -11,7 +12,7 @@ use crate::ports::{CompileError, Guest, Ports};
 use crate::{json, module, text};
 use base64::Engine as _;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -26,18 +27,41 @@ pub enum Language {
     Wasm,
 }
 
+/// What a run's `code` is.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    JavaScript,
+    AssemblyScript,
+    Wasm,
+    /// The name of a catalog tool, to be called with the input.
+    Call,
+    /// The same for one of belljar's own tools.
+    Own,
+}
+
 /// The arguments of `code_execute`.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Program {
     pub code: String,
     pub input: Option<Box<RawValue>>,
     pub language: Option<Language>,
     /// Comes with the code, so it can narrow what the run may call and grants nothing.
     pub manifest: Option<Manifest>,
+    pub dry_run: Option<bool>,
 }
 
 impl Program {
+    pub fn kind(&self) -> Kind {
+        match self.language {
+            Some(Language::Wasm) => Kind::Wasm,
+            Some(Language::AssemblyScript) => Kind::AssemblyScript,
+            None if detect::is_assemblyscript(&fence::blank(&self.code)) => Kind::AssemblyScript,
+            _ => Kind::JavaScript,
+        }
+    }
+
     /// # Errors
     /// `invalid_arguments`, naming the one at fault.
     pub fn read(arguments: &str) -> Result<Self, Failure> {
@@ -68,15 +92,17 @@ impl Loader {
 
     /// # Errors
     /// Whatever keeps the program from starting: its size, the compiler's log, or admission.
-    pub async fn load<'a>(&self, program: &'a Program) -> Result<Loaded<'a>, Failure> {
-        if program.language == Some(Language::Wasm) {
-            return self.cached(Language::Wasm, &program.code, async { self.decode(&program.code) }).await;
+    pub async fn load<'a>(&self, kind: Kind, code: &'a str) -> Result<Loaded<'a>, Failure> {
+        match kind {
+            Kind::Wasm => return self.cached(kind, code, async { self.decode(code) }).await,
+            Kind::Call | Kind::Own => return Ok(Loaded { guest: one_call::guest(code), source: None }),
+            Kind::JavaScript | Kind::AssemblyScript => {}
         }
-        self.limits.check_size(Limit::SourceBytes, "the source", program.code.len())?;
-        let source = fence::blank(&program.code);
-        if program.language.map_or_else(|| detect::is_assemblyscript(&source), |it| it == Language::AssemblyScript) {
+        self.limits.check_size(Limit::SourceBytes, "the source", code.len())?;
+        let source = fence::blank(code);
+        if kind == Kind::AssemblyScript {
             let compiled = self.compile(&source, self.limits.compile_timeout_ms);
-            return self.cached(Language::AssemblyScript, &source, compiled).await;
+            return self.cached(kind, &source, compiled).await;
         }
         Ok(Loaded { guest: self.ports.engine.javascript().await?, source: Some(source) })
     }
@@ -101,11 +127,11 @@ impl Loader {
 
     async fn cached(
         &self,
-        language: Language,
+        kind: Kind,
         code: &str,
         bytes: impl Future<Output = Result<Vec<u8>, Failure>>,
     ) -> Result<Loaded<'static>, Failure> {
-        let key = format!("{language:?} {}", text::sha256(code.as_bytes()));
+        let key = format!("{kind:?} {}", text::sha256(code.as_bytes()));
         if let Some(guest) = self.cache.borrow_mut().get(&key) {
             return Ok(Loaded { guest, source: None });
         }

@@ -1,27 +1,80 @@
 //! What a run may spend in all. Nested runs share the budget of the outermost.
 
 use crate::error::{Code, Failure};
-use crate::limits::{Limit, Limits};
-use crate::sandbox::Allowance;
+use crate::limits::{HOST_BYTES_PER_MS, Limit, Limits};
+use crate::ports::Clock;
+use crate::sandbox::{Allowance, Step};
+use serde::{Deserialize, Serialize};
 use std::cell::Cell;
 
 pub struct Budget {
     limits: Limits,
     /// On the steady clock.
-    deadline_ms: f64,
+    deadline_ms: Cell<f64>,
     /// Fuel, counted in the milliseconds that it stands for, because nested runs may be on different engines.
     compute_ms: Cell<f64>,
     calls: Cell<u32>,
+    /// How many runs wait for a person, and since when some have.
+    waiting: Cell<(u32, f64)>,
+}
+
+/// What is left of a budget, as a paused run keeps it.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Remainder {
+    ms: f64,
+    compute_ms: f64,
+    calls: u32,
+}
+
+/// The budget's clock stands still until this is dropped.
+pub struct Wait<'a>(&'a Budget, &'a dyn Clock);
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        let (count, since) = self.0.waiting.get();
+        self.0.waiting.set((count - 1, since));
+        if count == 1 {
+            self.0.deadline_ms.update(|deadline| deadline + self.1.steady_ms() - since);
+        }
+    }
 }
 
 impl Budget {
     pub fn new(limits: Limits, now_ms: f64) -> Self {
-        let run_ms = f64::from(limits.run_timeout_ms);
-        Self { limits, deadline_ms: now_ms + run_ms, compute_ms: Cell::new(run_ms), calls: Cell::new(limits.calls) }
+        let ms = f64::from(limits.run_timeout_ms);
+        Self::with(limits, Remainder { ms, compute_ms: ms, calls: limits.calls }, now_ms)
+    }
+
+    pub fn with(limits: Limits, Remainder { ms, compute_ms, calls }: Remainder, now_ms: f64) -> Self {
+        let deadline_ms = Cell::new(now_ms + ms);
+        Self { limits, deadline_ms, compute_ms: compute_ms.into(), calls: calls.into(), waiting: Cell::default() }
+    }
+
+    pub fn remainder(&self, now_ms: f64) -> Remainder {
+        Remainder { ms: self.remaining_ms(now_ms), compute_ms: self.compute_ms.get(), calls: self.calls.get() }
     }
 
     pub fn remaining_ms(&self, now_ms: f64) -> f64 {
-        self.deadline_ms - now_ms
+        let (count, since) = self.waiting.get();
+        self.deadline_ms.get() - if count > 0 { since } else { now_ms }
+    }
+
+    pub fn wait_for_person<'a>(&'a self, clock: &'a dyn Clock) -> Wait<'a> {
+        self.waiting.update(|(count, since)| (count + 1, if count > 0 { since } else { clock.steady_ms() }));
+        Wait(self, clock)
+    }
+
+    /// Ends when the time is up.
+    pub async fn expiry(&self, clock: &dyn Clock) {
+        loop {
+            let deadline = self.deadline_ms.get();
+            let least_ms = if self.waiting.get().0 > 0 { 50.0 } else { 0.0 };
+            clock.sleep(self.remaining_ms(clock.steady_ms()).max(least_ms)).await;
+            if self.waiting.get().0 == 0 && self.deadline_ms.get() == deadline {
+                return;
+            }
+        }
     }
 
     /// What the next event may spend.
@@ -30,7 +83,9 @@ impl Budget {
         Allowance { fuel: (ms.min(self.compute_ms.get()) * fuel_per_ms).floor(), ms: ms.min(self.remaining_ms(now_ms)) }
     }
 
-    pub fn spend(&self, compute_ms: f64) {
+    /// A guest can hand the host the same bytes again and again for no fuel, so those are paid for too.
+    pub fn spend(&self, step: &Step, fuel_per_ms: f64) {
+        let compute_ms = step.fuel / fuel_per_ms + step.outbox.len() as f64 / HOST_BYTES_PER_MS;
         self.compute_ms.set((self.compute_ms.get() - compute_ms).max(0.0));
     }
 

@@ -1,14 +1,16 @@
 //! A run's calls, from the guest's request to their end. At most `concurrentCalls` are out at once.
 
+use super::outcome::{Question, round_ms};
 use crate::abi::Style;
 use crate::error::{Code, Failure};
-use crate::policy::Route;
-use serde::Serialize;
+use crate::policy::{Decision, Route};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CallStatus {
     Ok,
@@ -21,18 +23,50 @@ pub enum CallStatus {
     NotSent,
 }
 
+/// What the policy, or the person whom it asked, made of a call.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Allowed,
+    Denied,
+    Asked,
+    Approved,
+    Rejected,
+    /// It named no tool that can be reached, or its arguments did not fit.
+    Invalid,
+}
+
 /// A line of the trace. It holds no payload.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CallRecord {
+    pub id: u32,
     pub name: Rc<str>,
+    pub decision: Verdict,
     pub status: CallStatus,
+    /// When it was sent, from the start of the run.
+    pub start_ms: f64,
     pub ms: f64,
     pub request_bytes: usize,
     pub reply_bytes: usize,
 }
 
-/// A call that the policy has let through.
+impl CallRecord {
+    pub fn new(id: u32, name: Rc<str>, decision: Verdict, status: CallStatus, request_bytes: usize) -> Self {
+        Self { id, name, decision, status, start_ms: 0.0, ms: 0.0, request_bytes, reply_bytes: 0 }
+    }
+}
+
+/// How many calls there are of each name and status.
+pub type Tally = IndexMap<(Rc<str>, CallStatus), usize>;
+
+pub fn count_into<'a>(tally: &mut Tally, records: impl IntoIterator<Item = &'a CallRecord>) {
+    for record in records {
+        *tally.entry((record.name.clone(), record.status)).or_default() += 1;
+    }
+}
+
+/// A call that has a route.
 pub struct Call {
     pub id: u32,
     pub route: Route,
@@ -43,26 +77,44 @@ pub struct Call {
 struct Open {
     record: usize,
     read_only: bool,
-    sent_at: Option<f64>,
+    is_sent: bool,
 }
 
+/// Times here count from the start of the run.
 #[derive(Default)]
 pub struct Calls {
     /// In the order in which the guest asked.
     pub records: Vec<CallRecord>,
     open: BTreeMap<u32, Open>,
     queue: VecDeque<Call>,
+    /// Those that wait for a person, or that a dry run has stopped at.
+    held: Vec<Call>,
     /// The size of the arguments of open calls.
     open_bytes: u64,
+    /// The records of the calls that have ended, in that order, and how many of them were reported and counted.
+    ended: Vec<usize>,
+    reported: usize,
+    counted: (Tally, usize),
 }
 
 impl Calls {
+    /// Goes on from the trace of a paused run, whose `held` calls are still to be opened again.
+    pub fn after(records: Vec<CallRecord>) -> Self {
+        let ended: Vec<_> = (0..records.len()).filter(|at| records[*at].decision != Verdict::Asked).collect();
+        Self { records, reported: ended.len(), ended, ..Self::default() }
+    }
+
     pub fn is_open(&self, id: u32) -> bool {
         self.open.contains_key(&id)
     }
 
     pub fn is_idle(&self) -> bool {
         self.open.is_empty()
+    }
+
+    /// Whether some calls are held, and no other is under way.
+    pub fn are_all_held(&self) -> bool {
+        !self.held.is_empty() && self.held.len() == self.open.len()
     }
 
     pub fn open_bytes(&self) -> u64 {
@@ -73,44 +125,150 @@ impl Calls {
         self.open.iter().filter(|(_, open)| open.read_only).map(|(id, _)| *id).collect()
     }
 
-    fn record(&mut self, name: Rc<str>, status: CallStatus, arguments: &RawValue) {
-        self.records.push(CallRecord { name, status, ms: 0.0, request_bytes: arguments.get().len(), reply_bytes: 0 });
+    pub fn refuse(&mut self, id: u32, failure: &Failure, arguments: &RawValue) {
+        let (decision, status) = match failure.code {
+            Code::PermissionDenied => (Verdict::Denied, CallStatus::Refused),
+            _ => (Verdict::Invalid, CallStatus::NotSent),
+        };
+        let name = failure.tool_name.as_deref().unwrap_or_default().into();
+        self.ended.push(self.records.len());
+        self.records.push(CallRecord::new(id, name, decision, status, arguments.get().len()));
     }
 
-    pub fn refuse(&mut self, failure: &Failure, arguments: &RawValue) {
-        let status = if failure.code == Code::PermissionDenied { CallStatus::Refused } else { CallStatus::NotSent };
-        self.record(failure.tool_name.as_deref().unwrap_or_default().into(), status, arguments);
+    pub fn add(&mut self, call: Call, is_held: bool) {
+        let decision = match call.route.decision {
+            Decision::Allow => Verdict::Allowed,
+            Decision::Ask(_) => Verdict::Asked,
+            Decision::Deny(_) => Verdict::Denied,
+        };
+        let bytes = call.arguments.get().len();
+        self.records.push(CallRecord::new(call.id, call.route.name.clone(), decision, CallStatus::NotSent, bytes));
+        self.open_at(self.records.len() - 1, call, is_held);
     }
 
-    pub fn enqueue(&mut self, call: Call) {
-        self.open.insert(call.id, Open { record: self.records.len(), read_only: call.route.read_only, sent_at: None });
-        self.record(call.route.name.clone(), CallStatus::NotSent, &call.arguments);
-        self.open_bytes += call.arguments.get().len() as u64;
-        self.queue.push_back(call);
+    /// Holds calls that the trace has a line for already. Gives `None` if it lacks one.
+    pub fn hold_again(&mut self, calls: Vec<Call>) -> Option<()> {
+        let asked = self.records.iter().enumerate().filter(|(_, record)| record.decision == Verdict::Asked);
+        let positions: BTreeMap<_, _> = asked.map(|(position, record)| (record.id, position)).collect();
+        calls.into_iter().try_for_each(|call| positions.get(&call.id).map(|at| self.open_at(*at, call, true)))
+    }
+
+    fn open_at(&mut self, record: usize, call: Call, is_held: bool) {
+        self.open.insert(call.id, Open { record, read_only: call.route.read_only, is_sent: false });
+        self.open_bytes += self.records[record].request_bytes as u64;
+        if is_held { self.held.push(call) } else { self.queue.push_back(call) }
+    }
+
+    pub fn questions(&self) -> Vec<Question> {
+        let question = |call: &Call| Question {
+            id: call.id.to_string(),
+            name: call.route.name.clone(),
+            args: call.arguments.clone(),
+            refused: if let Decision::Deny(reason) = &call.route.decision { Some(reason.clone()) } else { None },
+        };
+        self.held.iter().map(question).collect()
+    }
+
+    /// Queues each held call that is approved, unless a rule now denies it. Gives the failures of the others.
+    pub fn answer(&mut self, approved: &[bool], rejection: &str) -> Vec<(u32, Failure)> {
+        let mut failures = Vec::new();
+        for (position, call) in std::mem::take(&mut self.held).into_iter().enumerate() {
+            let (decision, reason) = match (&call.route.decision, approved.get(position)) {
+                (Decision::Deny(reason), _) => (Verdict::Denied, Some(reason.as_str())),
+                (_, Some(true)) => (Verdict::Approved, None),
+                _ => (Verdict::Rejected, Some(rejection)),
+            };
+            let Some(open) = self.open.get(&call.id) else { continue };
+            self.records[open.record].decision = decision;
+            match reason {
+                None => self.queue.push_back(call),
+                Some(reason) => {
+                    self.records[open.record].status = CallStatus::Refused;
+                    self.end(call.id);
+                    failures.push((call.id, Failure::denied(&call.route.name, reason)));
+                }
+            }
+        }
+        failures
+    }
+
+    /// The calls that [`Calls::send_next`] would give now.
+    fn upcoming(&self, concurrency: u32) -> impl Iterator<Item = &Call> {
+        let out = self.open.len() - self.queue.len() - self.held.len();
+        self.queue.iter().take((concurrency as usize).saturating_sub(out))
+    }
+
+    /// Whether a call that must never be sent twice is about to be: one that writes, or that was approved.
+    pub fn needs_intent(&self, concurrency: u32) -> bool {
+        self.upcoming(concurrency).any(|call| {
+            let is_approved = |open: &Open| self.records[open.record].decision == Verdict::Approved;
+            !call.route.read_only || self.open.get(&call.id).is_some_and(is_approved)
+        })
+    }
+
+    /// What the trace should say if the process ended just after the upcoming calls left.
+    pub fn tally(&mut self, concurrency: u32) -> Tally {
+        let (tally, counted) = &mut self.counted;
+        count_into(tally, self.ended[*counted..].iter().map(|at| &self.records[*at]));
+        *counted = self.ended.len();
+        let mut tally = tally.clone();
+        count_into(&mut tally, self.open.values().map(|open| &self.records[open.record]));
+        for Call { route, .. } in self.upcoming(concurrency) {
+            tally.entry((route.name.clone(), CallStatus::NotSent)).and_modify(|count| *count -= 1);
+            *tally.entry((route.name.clone(), unanswered(route.read_only))).or_default() += 1;
+        }
+        tally.retain(|_, count| *count > 0);
+        tally
     }
 
     /// The next call to send, if fewer than `concurrency` are out.
     pub fn send_next(&mut self, concurrency: u32, now_ms: f64) -> Option<Call> {
-        if self.open.len() - self.queue.len() >= concurrency as usize {
-            return None;
-        }
+        self.upcoming(concurrency).next()?;
         let call = self.queue.pop_front()?;
         let open = self.open.get_mut(&call.id)?;
-        open.sent_at = Some(now_ms);
-        // What the record should say if the run ends now.
-        self.records[open.record].status = if open.read_only { CallStatus::Cancelled } else { CallStatus::Unknown };
+        open.is_sent = true;
+        let record = &mut self.records[open.record];
+        (record.status, record.start_ms) = (unanswered(open.read_only), round_ms(now_ms));
         Some(call)
+    }
+
+    fn end(&mut self, id: u32) -> Option<Open> {
+        let open = self.open.remove(&id)?;
+        self.open_bytes -= self.records[open.record].request_bytes as u64;
+        self.ended.push(open.record);
+        Some(open)
     }
 
     /// Closes a call, and gives its record for the caller to complete.
     pub fn close(&mut self, id: u32, now_ms: f64) -> Option<&mut CallRecord> {
-        let open = self.open.remove(&id)?;
+        let open = self.end(id)?;
         let record = &mut self.records[open.record];
-        self.open_bytes -= record.request_bytes as u64;
-        match open.sent_at {
-            Some(sent_at) => record.ms = super::outcome::round_ms(now_ms - sent_at),
-            None => self.queue.retain(|call| call.id != id),
+        if open.is_sent {
+            record.ms = round_ms((now_ms - record.start_ms).max(0.0));
+        } else {
+            self.queue.retain(|call| call.id != id);
+            self.held.retain(|call| call.id != id);
         }
         Some(record)
     }
+
+    /// The run is over, so the open calls end as they stand.
+    pub fn abandon(&mut self, now_ms: f64) {
+        (self.queue, self.held) = Default::default();
+        while let Some(id) = self.open.keys().next() {
+            self.close(*id, now_ms);
+        }
+    }
+
+    /// The next call that has ended and has not been given before.
+    pub fn poll_ended(&mut self) -> Option<&CallRecord> {
+        let record = self.records.get(*self.ended.get(self.reported)?);
+        self.reported += 1;
+        record
+    }
+}
+
+/// The status of a call that is out, if the run ends now.
+fn unanswered(read_only: bool) -> CallStatus {
+    if read_only { CallStatus::Cancelled } else { CallStatus::Unknown }
 }

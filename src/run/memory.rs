@@ -12,8 +12,9 @@ use std::collections::BTreeMap;
 /// Waiting runs look again, rather than being woken: on Cloudflare one request may not run another's code.
 const POLL_MS: f64 = 20.0;
 
-#[derive(Default)]
 pub struct Ledger {
+    capacity_pages: u64,
+    queue_ms: f64,
     /// For each run, its pages, and the time by which it must have ended.
     runs: RefCell<BTreeMap<u64, (u64, f64)>>,
     total: Cell<u64>,
@@ -29,9 +30,14 @@ pub struct Share<'a> {
 }
 
 impl Ledger {
-    pub fn open(&self, ends_by_ms: f64) -> Share<'_> {
+    pub fn new(limits: &Limits) -> Self {
+        let (capacity_pages, queue_ms) = (limits.total_memory_pages.into(), limits.queue_timeout_ms.into());
+        Self { capacity_pages, queue_ms, runs: RefCell::default(), total: Cell::new(0), last_id: Cell::new(0) }
+    }
+
+    pub fn open(&self) -> Share<'_> {
         self.last_id.update(|id| id + 1);
-        Share { ledger: self, id: self.last_id.get(), pages: 0, ends_by_ms }
+        Share { ledger: self, id: self.last_id.get(), pages: 0, ends_by_ms: 0.0 }
     }
 
     fn set(&self, id: u64, entry: Option<(u64, f64)>) {
@@ -52,9 +58,18 @@ impl Ledger {
 }
 
 impl Share<'_> {
-    pub fn record(&mut self, memory_pages: u32, journal_bytes: usize) {
+    /// Sets the time after which the run counts as abandoned.
+    pub fn keep_until(&mut self, ends_by_ms: f64) {
+        self.ends_by_ms = ends_by_ms;
+        if self.pages > 0 {
+            self.ledger.set(self.id, Some((self.pages, ends_by_ms)));
+        }
+    }
+
+    /// `host_bytes` is what the core holds for the run.
+    pub fn record(&mut self, memory_pages: u32, host_bytes: u64) {
         // At least 1, which marks a run that has started.
-        let pages = u64::from(memory_pages.max(1)) + journal_bytes as u64 / PAGE_BYTES;
+        let pages = u64::from(memory_pages.max(1)) + host_bytes / PAGE_BYTES;
         if pages != self.pages {
             self.pages = pages;
             self.ledger.set(self.id, Some((pages, self.ends_by_ms)));
@@ -62,16 +77,16 @@ impl Share<'_> {
     }
 
     /// Whether the run could grow to `maximum_pages` now. A run that is alone always may.
-    pub fn has_room(&self, maximum_pages: u32, limits: &Limits) -> bool {
+    pub fn has_room(&self, maximum_pages: u32) -> bool {
         let others = self.ledger.total.get().saturating_sub(self.pages);
-        others == 0 || others + u64::from(maximum_pages) <= u64::from(limits.total_memory_pages)
+        others == 0 || others + u64::from(maximum_pages) <= self.ledger.capacity_pages
     }
 
     /// # Errors
     /// If a run that has yet to start finds no room within `queueTimeoutMs`. One that has started waits on.
-    pub async fn wait_for_room(&self, maximum_pages: u32, limits: &Limits, clock: &dyn Clock) -> Result<(), Failure> {
-        let give_up_at = clock.steady_ms() + f64::from(limits.queue_timeout_ms);
-        while !self.has_room(maximum_pages, limits) {
+    pub async fn wait_for_room(&self, maximum_pages: u32, clock: &dyn Clock) -> Result<(), Failure> {
+        let give_up_at = clock.steady_ms() + self.ledger.queue_ms;
+        while !self.has_room(maximum_pages) {
             if self.pages == 0 && clock.steady_ms() >= give_up_at {
                 return Err(Failure::busy());
             }

@@ -1,4 +1,4 @@
-//! One run: a state machine without I/O, the journal that can rebuild its guest, and the driver that steps it.
+//! One run: a state machine without I/O, the journal that can rebuild it, and the driver that steps it.
 
 mod budget;
 mod calls;
@@ -7,12 +7,19 @@ mod journal;
 mod live;
 mod memory;
 mod outcome;
+mod outstanding;
+mod replay;
 mod state;
 mod stdout;
+mod tape;
 
-pub use budget::Budget;
-pub use calls::{Call, CallRecord, CallStatus};
-pub use driver::{Dispatch, Driver};
+pub use budget::{Budget, Remainder};
+pub use calls::{Call, CallRecord, CallStatus, Tally};
+pub use driver::{Answer, Driver, HEARTBEAT_MS, Overseer};
+pub use journal::{Journal, Origin};
+pub use live::LiveGuest;
 pub use memory::Ledger;
-pub use outcome::{Outcome, Report, Usage};
-pub use state::{Action, Run, Start};
+pub use outcome::{Account, Ending, Outcome, Pause, Question, Report, Usage};
+pub use replay::Replayer;
+pub use state::{Action, Mode, Run};
+pub use tape::Entry;

@@ -1,36 +1,81 @@
 //! How a run ended, in the shapes that callers see.
 
-use super::calls::{CallRecord, CallStatus};
+use super::calls::{CallRecord, CallStatus, Tally, Verdict, count_into};
 use crate::error::Failure;
 use crate::json;
 use crate::limits::{REPORTED_CALLS, TRACED_CALLS};
-use indexmap::IndexMap;
-use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use std::rc::Rc;
 
-#[derive(Debug)]
+/// A call that has not been sent, as a person is shown it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Question {
+    pub id: String,
+    pub name: Rc<str>,
+    pub args: Box<RawValue>,
+    /// In a dry run: why the policy would refuse it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pause {
+    pub run_id: String,
+    pub pause_id: String,
+    pub calls: Vec<Question>,
+    /// The answer is stored, but this process lacks the tools to go on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub answered: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Ending {
+    Result(Box<RawValue>),
+    Error(Failure),
+    Paused(Pause),
+    DryRun(Vec<Question>),
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Outcome {
     pub stdout: String,
     pub stdout_truncated: bool,
-    pub result_truncated: bool,
-    pub ending: Result<Box<RawValue>, Failure>,
+    pub ending: Ending,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Usage {
+    /// Without the waits for a person.
     pub ms: f64,
     pub fuel: u64,
     pub memory_pages: u32,
 }
 
-/// Everything that is known of a finished run. It serialises as the outcome.
-#[derive(Debug)]
-pub struct Report {
+/// Everything that is known of a run that has ended or paused. Journals and the store hold it in this form.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Account {
     pub outcome: Outcome,
     pub usage: Usage,
     pub calls: Vec<CallRecord>,
+}
+
+/// An account on its way to a caller. It serialises as the outcome.
+#[derive(Debug)]
+pub struct Report {
+    pub account: Account,
+    pub run_id: Option<String>,
+    /// If it was asked for: the journal, or why there is none.
+    pub journal: Option<Result<String, Failure>>,
+    /// For a pause: the secret with which the client that is asked now may answer.
+    pub ticket: Option<String>,
+    result_truncated: bool,
 }
 
 pub fn round_ms(ms: f64) -> f64 {
@@ -38,48 +83,36 @@ pub fn round_ms(ms: f64) -> f64 {
 }
 
 /// For a program that never started.
-impl From<Failure> for Report {
+impl From<Failure> for Account {
     fn from(failure: Failure) -> Self {
-        let outcome =
-            Outcome { stdout: String::new(), stdout_truncated: false, result_truncated: false, ending: Err(failure) };
+        let outcome = Outcome { stdout: String::new(), stdout_truncated: false, ending: Ending::Error(failure) };
         Self { outcome, usage: Usage::default(), calls: Vec::new() }
     }
 }
 
-impl Report {
-    pub fn is_error(&self) -> bool {
-        self.outcome.ending.is_err()
+impl Account {
+    /// For a run of whose calls only a count is left.
+    pub fn of_lost_run(failure: Failure, tally: &[(Rc<str>, CallStatus, usize)]) -> Self {
+        let calls = tally.iter().flat_map(|(name, status, count)| {
+            let decision = if *status == CallStatus::Refused { Verdict::Denied } else { Verdict::Allowed };
+            std::iter::repeat_n(CallRecord::new(0, name.clone(), decision, *status, 0), *count)
+        });
+        Self { calls: calls.collect(), ..failure.into() }
     }
 
-    /// Makes the result fit for a model: takes out its images, which it returns, and shortens the rest.
-    pub fn fit_result(&mut self, chars: u32) -> Vec<json::Image> {
-        let mut images = Vec::new();
-        let Ok(result) = &mut self.outcome.ending else { return images };
-        let lifted = json::lift_images(result.get(), &mut images);
-        let pruned = json::prune(&lifted, chars as usize);
-        self.outcome.result_truncated = pruned != lifted;
-        *result = RawValue::from_string(pruned).unwrap_or_default();
-        images
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Ending::Error(failure) = &self.outcome.ending { Some(failure) } else { None }
     }
 
-    /// The value of `_meta["belljar/run"]`.
-    pub fn meta(&self) -> Value {
-        json!({
-            "ms": self.usage.ms,
-            "fuel": self.usage.fuel,
-            "memoryPages": self.usage.memory_pages,
-            "callCount": self.calls.len(),
-            "calls": self.calls.iter().take(TRACED_CALLS).collect::<Vec<_>>(),
-        })
+    pub fn trace(&self) -> &[CallRecord] {
+        &self.calls[..self.calls.len().min(TRACED_CALLS)]
     }
 
     /// The calls, counted by name and status. If there are too many kinds, those that may have had an unknown
     /// effect are the last to go.
     fn call_summary(&self) -> Vec<Value> {
-        let mut counts: IndexMap<(&str, CallStatus), usize> = IndexMap::new();
-        for call in &self.calls {
-            *counts.entry((&call.name, call.status)).or_default() += 1;
-        }
+        let mut counts = Tally::new();
+        count_into(&mut counts, &self.calls);
         let mut left_out = 0;
         if counts.len() > REPORTED_CALLS {
             counts.sort_by_key(|(_, status), _| (*status != CallStatus::Unknown, *status != CallStatus::Ok));
@@ -93,23 +126,74 @@ impl Report {
     }
 }
 
+impl From<Account> for Report {
+    fn from(account: Account) -> Self {
+        Self { account, run_id: None, journal: None, ticket: None, result_truncated: false }
+    }
+}
+
+impl From<Failure> for Report {
+    fn from(failure: Failure) -> Self {
+        Account::from(failure).into()
+    }
+}
+
+impl Report {
+    pub fn of_run(run_id: &str, account: Account) -> Self {
+        Self { run_id: Some(run_id.to_owned()), ..account.into() }
+    }
+
+    /// Makes the result fit for a model: takes out its images, which it returns, and shortens the rest.
+    pub fn fit_result(&mut self, chars: u32) -> Vec<json::Image> {
+        let mut images = Vec::new();
+        let Ending::Result(result) = &mut self.account.outcome.ending else { return images };
+        let lifted = json::lift_images(result.get(), &mut images);
+        let pruned = json::prune(&lifted, chars as usize);
+        self.result_truncated = pruned != lifted;
+        *result = RawValue::from_string(pruned).unwrap_or_default();
+        images
+    }
+
+    /// The value of `_meta["belljar/run"]`.
+    pub fn meta(&self) -> Value {
+        let mut meta = json!(self.account.usage);
+        meta["callCount"] = self.account.calls.len().into();
+        meta["calls"] = json!(self.account.trace());
+        if let Some(id) = &self.run_id {
+            meta["runId"] = id.as_str().into();
+        }
+        meta
+    }
+}
+
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let outcome = &self.outcome;
+        #[derive(Serialize)]
+        struct DryRun<'a> {
+            calls: &'a [Question],
+        }
+        let outcome = &self.account.outcome;
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("stdout", &outcome.stdout)?;
         match &outcome.ending {
-            Ok(result) => map.serialize_entry("result", result)?,
-            Err(failure) => {
+            Ending::Result(result) => map.serialize_entry("result", result)?,
+            Ending::Paused(pause) => map.serialize_entry("paused", pause)?,
+            Ending::DryRun(calls) => map.serialize_entry("dryRun", &DryRun { calls })?,
+            Ending::Error(failure) => {
                 map.serialize_entry("error", &failure.to_string())?;
                 map.serialize_entry("errorDetails", failure)?;
-                map.serialize_entry("calls", &self.call_summary())?;
+                map.serialize_entry("calls", &self.account.call_summary())?;
             }
         }
-        let parts = [("stdout", outcome.stdout_truncated), ("result", outcome.result_truncated)];
+        let parts = [("stdout", outcome.stdout_truncated), ("result", self.result_truncated)];
         let truncated: Vec<_> = parts.iter().filter(|(_, was_cut)| *was_cut).map(|(part, _)| part).collect();
         if !truncated.is_empty() {
             map.serialize_entry("truncated", &truncated)?;
+        }
+        match &self.journal {
+            Some(Ok(journal)) => map.serialize_entry("journal", journal)?,
+            Some(Err(failure)) => map.serialize_entry("journalError", &failure.message)?,
+            None => {}
         }
         map.end()
     }

@@ -1,13 +1,18 @@
 //! A run as a state machine. It opens no socket, reads no clock and knows no engine.
 
+mod recall;
+
 use super::budget::Budget;
-use super::calls::{Call, CallStatus, Calls};
-use super::outcome::{Outcome, Report, Usage, round_ms};
+use super::calls::{Call, CallStatus, Calls, Tally};
+use super::driver::Answer;
+use super::journal::Origin;
+use super::outcome::{Account, Ending, Outcome, Pause, Usage, round_ms};
 use super::stdout::Stdout;
 use crate::abi::{self, Complaint, Event, GuestFrame, HostFrame, Style};
 use crate::error::{Code, Failure};
-use crate::limits::{Limit, Limits, TOOL_NAME_BYTES};
-use crate::policy::{Gate, Rights};
+use crate::limits::{EXPLAINED_NAMES, Limit, Limits, TOOL_NAME_BYTES};
+use crate::policy::{Decision, Gate, Rights, Route};
+use crate::program::Kind;
 use crate::sandbox::{Step, Stop};
 use serde_json::value::RawValue;
 use std::collections::{HashMap, VecDeque};
@@ -21,26 +26,32 @@ pub enum Action {
     SetAlarm(Option<f64>),
 }
 
-/// What the guest is told first.
-pub struct Start<'a> {
-    pub input: &'a RawValue,
-    pub seed: [u8; 32],
-    /// For a guest that is an interpreter: the program's text, and the catalog as JSON.
-    pub script: Option<(&'a str, &'a str)>,
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum Mode {
+    Live,
+    /// Only read-only calls that need no approval are made.
+    DryRun,
+    /// No call is routed: the answers come from a journal.
+    Replay,
 }
 
 /// Hand each [`poll_event`](Run::poll_event) to the guest and its step to [`handle_step`](Run::handle_step); carry
 /// out each [`poll_action`](Run::poll_action) and report to [`handle_reply`](Run::handle_reply); stop at
-/// [`is_over`](Run::is_over).
+/// [`is_over`](Run::is_over). While it [`is_held`](Run::is_held), only an answer moves it on.
 pub struct Run {
+    pub mode: Mode,
+    kind: Kind,
     limits: Limits,
     gate: Rc<Gate>,
     rights: Rights,
-    budget: Rc<Budget>,
+    pub budget: Rc<Budget>,
     /// What the guest has yet to be told.
     event: Event,
     stdout: Stdout,
-    calls: Calls,
+    pub(super) calls: Calls,
+    /// In a replay, the calls that the journal has yet to answer.
+    recalled: HashMap<u32, (Style, Box<RawValue>)>,
+    unknown_names: u32,
     cancellations: VecDeque<u32>,
     /// When the guest wants to be woken, and whether the driver has yet to hear of that.
     alarm_ms: Option<f64>,
@@ -49,44 +60,54 @@ pub struct Run {
     failures: HashMap<u32, Failure>,
     /// Set once the guest is done. Calls that write may still be out after a result.
     ending: Option<Result<Box<RawValue>, Failure>>,
-    fuel: f64,
-    pages: u32,
+    usage: Usage,
+    /// On the steady clock, moved on by each wait for a person.
+    started_at: f64,
 }
 
 impl Run {
+    /// `source` is for a guest that is an interpreter.
+    ///
     /// # Errors
     /// If the input is too large or too deep.
     pub fn new(
-        limits: Limits,
-        gate: Rc<Gate>,
-        rights: Rights,
+        origin: &Origin,
+        source: Option<&str>,
+        mode: Mode,
+        (gate, rights): (Rc<Gate>, Rights),
         budget: Rc<Budget>,
-        Start { input, seed, script }: Start,
+        now_ms: f64,
     ) -> Result<Self, Failure> {
+        let Origin { limits, input, .. } = origin;
         limits.check_json(Limit::RequestBytes, "the input", input.get())?;
+        let seed = crate::text::unhex::<32>(&origin.seed).unwrap_or_default();
         let mut event = Event::default();
         let settings = [&limits.print_bytes().to_le_bytes()[..], &limits.json_depth.to_le_bytes(), &seed].concat();
         event.push(HostFrame::Settings, 0, &settings);
-        if let Some((source, tools)) = script {
+        if let Some((source, tools)) = source.zip(origin.tools.as_deref()) {
             event.push(HostFrame::Source, 0, source.as_bytes());
             event.push(HostFrame::Tools, 0, tools.as_bytes());
         }
         event.push(HostFrame::Start, 0, input.get().as_bytes());
         Ok(Self {
-            limits,
+            mode,
+            kind: origin.language,
+            limits: *limits,
             gate,
             rights,
             budget,
             event,
             stdout: Stdout::default(),
             calls: Calls::default(),
+            recalled: HashMap::new(),
+            unknown_names: 0,
             cancellations: VecDeque::new(),
             alarm_ms: None,
             has_alarm_changed: false,
             failures: HashMap::new(),
             ending: None,
-            fuel: 0.0,
-            pages: 0,
+            usage: Usage::default(),
+            started_at: now_ms,
         })
     }
 
@@ -107,7 +128,34 @@ impl Run {
             return Some(Action::SetAlarm(self.alarm_ms));
         }
         let cancellation = self.cancellations.pop_front().map(Action::Cancel);
-        cancellation.or_else(|| self.calls.send_next(self.limits.concurrent_calls, now_ms).map(Action::Send))
+        cancellation
+            .or_else(|| self.calls.send_next(self.limits.concurrent_calls, now_ms - self.started_at).map(Action::Send))
+    }
+
+    /// Whether the store must be told of [`Run::tally`] before the next actions are taken.
+    pub fn needs_intent(&self) -> bool {
+        self.calls.needs_intent(self.limits.concurrent_calls)
+    }
+
+    pub fn tally(&mut self) -> Tally {
+        self.calls.tally(self.limits.concurrent_calls)
+    }
+
+    /// Whether all that it can do without a person is done. Until then more calls may join the question.
+    pub fn is_held(&self) -> bool {
+        self.calls.are_all_held() && self.event_bytes() == 0
+    }
+
+    pub fn handle_answer(&mut self, answer: &Answer) {
+        for (id, failure) in self.calls.answer(&answer.approved, &answer.rejection) {
+            self.fail_call(id, failure);
+        }
+        // A program's own time limit starts again, or it would lose every race with a person.
+        self.has_alarm_changed = true;
+    }
+
+    pub fn skip_time(&mut self, ms: f64) {
+        self.started_at += ms;
     }
 
     pub fn is_over(&self) -> bool {
@@ -119,20 +167,19 @@ impl Run {
         self.ending = Some(Err(failure));
     }
 
-    pub fn handle_step(&mut self, step: Step, now_ms: f64) {
-        self.fuel += step.fuel;
-        self.pages = self.pages.max(step.pages);
+    pub fn handle_step(&mut self, step: &Step, now_ms: f64) {
+        self.usage.fuel += step.fuel as u64;
+        self.usage.memory_pages = self.usage.memory_pages.max(step.pages);
+        let is_waiting = |run: &Self| !(run.calls.is_idle() && run.recalled.is_empty() && run.event.is_empty());
         let said = self.read_outbox(&step.outbox);
-        self.ending = match (said, step.stop) {
+        self.ending = match (said, step.stop.clone()) {
             // A guest's complaint about memory is vaguer than what the host saw.
             (Some(Err(_)), Some(Stop::Memory)) => Some(Err(Stop::Memory.into_failure(&self.limits))),
             (Some(Err(failure)), _) => Some(Err(failure)),
             (_, Some(Stop::Fuel)) if self.budget.is_spent() => Some(Err(self.budget.timeout())),
             (_, Some(Stop::Clock)) if self.budget.remaining_ms(now_ms) < 1.0 => Some(Err(self.budget.timeout())),
             (_, Some(stop)) => Some(Err(stop.into_failure(&self.limits))),
-            (None, None) if self.calls.is_idle() && self.event.is_empty() && self.alarm_ms.is_none() => {
-                Some(Ok(Box::default()))
-            }
+            (None, None) if !is_waiting(self) && self.alarm_ms.is_none() => Some(Ok(Box::default())),
             (said, None) => said,
         };
         if matches!(self.ending, Some(Ok(_))) {
@@ -141,7 +188,7 @@ impl Run {
     }
 
     fn cancel(&mut self, id: u32, now_ms: f64) {
-        self.calls.close(id, now_ms);
+        self.calls.close(id, now_ms - self.started_at);
         self.cancellations.push_back(id);
     }
 
@@ -165,14 +212,17 @@ impl Run {
     }
 
     fn request(&mut self, id: u32, style: Style, name: &str, arguments: &RawValue) -> Result<(), Failure> {
-        if id == 0 || self.calls.is_open(id) {
+        if id == 0 || self.calls.is_open(id) || self.recalled.contains_key(&id) {
             return Err(abi::broken(format_args!("a call has the id {id}, which is not free")));
         }
         if name.len() > TOOL_NAME_BYTES {
             let message = format!("a tool's name ({} bytes) exceeds the limit of {TOOL_NAME_BYTES}", name.len());
             return Err(Failure::new(Code::LimitExceeded, message));
         }
-        self.budget.take_call()?;
+        // Asking for one of belljar's own tools is no call of a program's, so `calls: 0` does not forbid it.
+        if self.kind != Kind::Own {
+            self.budget.take_call()?;
+        }
         self.limits
             .check_json(Limit::RequestBytes, "a call's argument", arguments.get())
             .map_err(|it| it.of_tool(name))?;
@@ -180,14 +230,39 @@ impl Run {
         if self.calls.open_bytes() > self.limits.memory_bytes() {
             return Err(self.limits.exceeded(Limit::MemoryPages, "the size of the unanswered calls"));
         }
-        match self.gate.pass_call(name, arguments, &self.rights) {
-            Ok(route) => self.calls.enqueue(Call { id, route, style, arguments: arguments.to_owned() }),
-            Err(failure) => {
-                self.calls.refuse(&failure, arguments);
+        if self.mode == Mode::Replay {
+            self.recalled.insert(id, (style, arguments.to_owned()));
+            return Ok(());
+        }
+        match self.admit(name, arguments) {
+            Ok(route) => {
+                let is_held = route.decision != Decision::Allow || (self.mode == Mode::DryRun && !route.read_only);
+                self.calls.add(Call { id, route, style, arguments: arguments.to_owned() }, is_held);
+            }
+            Err(mut failure) => {
+                if failure.code == Code::UnknownTool && self.unknown_names < EXPLAINED_NAMES {
+                    self.unknown_names += 1;
+                    failure = self.gate.explain_unknown(name);
+                }
+                self.calls.refuse(id, &failure, arguments);
                 self.fail_call(id, failure);
             }
         }
         Ok(())
+    }
+
+    fn route(&self, name: &str) -> Result<Route, Failure> {
+        match self.kind {
+            Kind::Own => Ok(self.gate.route_own(name, &self.rights)),
+            _ => self.gate.route(name, &self.rights),
+        }
+    }
+
+    fn admit(&self, name: &str, arguments: &RawValue) -> Result<Route, Failure> {
+        let route = self.route(name)?;
+        // A dry run lists a write whatever the policy says of it.
+        let route = if self.mode == Mode::DryRun && !route.read_only { route } else { route.unless_denied()? };
+        route.check(arguments).map(|()| route)
     }
 
     /// A guest chooses its words, but can't pass its failure off as the host's or the policy's.
@@ -209,7 +284,7 @@ impl Run {
 
     /// `reply` must be valid JSON.
     pub fn handle_reply(&mut self, id: u32, reply: Result<String, Failure>, now_ms: f64) {
-        let Some(record) = self.calls.close(id, now_ms) else { return };
+        let Some(record) = self.calls.close(id, now_ms - self.started_at) else { return };
         // The call itself went well even if its reply is more than the program may have.
         record.status = match &reply {
             Ok(_) => CallStatus::Ok,
@@ -234,16 +309,40 @@ impl Run {
         self.failures.insert(id, failure.with_data(None));
     }
 
-    pub fn into_report(self, elapsed_ms: f64) -> Report {
-        Report {
-            outcome: Outcome {
-                stdout: self.stdout.text,
-                stdout_truncated: self.stdout.truncated,
-                result_truncated: false,
-                ending: self.ending.unwrap_or_else(|| Err(Failure::cancelled())),
-            },
-            usage: Usage { ms: round_ms(elapsed_ms), fuel: self.fuel as u64, memory_pages: self.pages },
-            calls: self.calls.records,
+    /// The driver is done with it.
+    pub fn stop(&mut self, now_ms: f64) {
+        self.usage.ms = round_ms(now_ms - self.started_at);
+        if self.failure().is_some() {
+            self.calls.abandon(now_ms - self.started_at);
         }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.ending.as_ref()?.as_ref().err()
+    }
+
+    pub fn stdout(&self) -> &str {
+        &self.stdout.text
+    }
+
+    /// How it would end if it went no further. A pause has no ids yet.
+    pub fn ending(&self) -> Ending {
+        self.ending_with(self.ending.clone())
+    }
+
+    fn ending_with(&self, ending: Option<Result<Box<RawValue>, Failure>>) -> Ending {
+        match ending {
+            Some(Err(failure)) => Ending::Error(failure),
+            Some(Ok(result)) if self.calls.is_idle() => Ending::Result(result),
+            _ if self.mode == Mode::DryRun => Ending::DryRun(self.calls.questions()),
+            _ => Ending::Paused(Pause { calls: self.calls.questions(), ..Pause::default() }),
+        }
+    }
+
+    pub fn into_account(mut self) -> Account {
+        let ending = self.ending.take();
+        let ending = self.ending_with(ending);
+        let outcome = Outcome { stdout: self.stdout.text, stdout_truncated: self.stdout.truncated, ending };
+        Account { outcome, usage: self.usage, calls: self.calls.records }
     }
 }

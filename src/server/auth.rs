@@ -24,6 +24,10 @@ impl JwtOptions {
             ),
             (is_secure, "jwt.jwksUrl: must be an https URL, or http on loopback".to_owned()),
             (are_known, format!("jwt.algorithms: choose from {}", JWT_ALGORITHMS.join(", "))),
+            (
+                !self.scopes.contains(&self.approver_scope),
+                "jwt.approverScope: it must not be one of jwt.scopes".to_owned(),
+            ),
             (self.scopes.iter().all(is_scope), "jwt.scopes: a scope has no spaces, quotes or backslashes".to_owned()),
         ]
         .into_iter()
@@ -34,6 +38,7 @@ impl JwtOptions {
 pub struct Auth {
     /// Hashes are compared, so that neither the token's length nor its prefix shows in the time taken.
     token_hash: Option<String>,
+    approver_hash: Option<String>,
     jwt: Option<JwtOptions>,
     is_required: bool,
 }
@@ -46,12 +51,19 @@ pub fn is_one_of_many(owner: &str) -> bool {
 impl Auth {
     pub fn new(options: &Options, problems: &mut Vec<String>) -> Self {
         problems.extend(options.jwt.iter().flat_map(JwtOptions::problems));
-        let token = options.token.as_deref().map(str::trim);
+        let hash = |token: &Option<String>| {
+            token.as_deref().map(str::trim).filter(|it| !it.is_empty()).map(|it| sha256(it.as_bytes()))
+        };
+        let (token_hash, approver_hash) = (hash(&options.token), hash(&options.approver_token));
+        if token_hash.is_some() && token_hash == approver_hash {
+            problems.push("approverToken: it must differ from the token that a model's client holds".to_owned());
+        }
         Self {
-            token_hash: token.filter(|token| !token.is_empty()).map(|token| sha256(token.as_bytes())),
+            token_hash,
+            approver_hash,
             jwt: options.jwt.clone(),
             // A blank token is a secret that failed to load, not a wish to be open.
-            is_required: options.require_auth || token.is_some(),
+            is_required: options.require_auth || options.token.is_some(),
         }
     }
 
@@ -71,20 +83,71 @@ impl Auth {
         verifier: &dyn JwtVerifier,
     ) -> Result<String, Response> {
         if self.token_hash.is_none() && self.jwt.is_none() {
-            let advice = "This server has no credential, so it serves nothing. Set BELLJAR_TOKEN: in the environment, \
-                or on Cloudflare with `npx wrangler secret put BELLJAR_TOKEN`.";
-            return if self.is_required { Err(Response::error(503, advice)) } else { Ok("anonymous".to_owned()) };
+            return self.check_open().map(|()| "anonymous".to_owned());
         }
-        let header = request.header("authorization").unwrap_or_default();
-        let Some((_, token)) = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return Err(self.challenge(401, None, "Send the header Authorization: Bearer TOKEN", origin));
-        };
-        let (token, invalid) = (token.trim(), |why: &str| self.challenge(401, Some("invalid_token"), why, origin));
-        let hash = sha256(token.as_bytes());
-        if self.token_hash.as_ref().is_some_and(|expected| expected.as_bytes().ct_eq(hash.as_bytes()).into()) {
+        let token = self.bearer(request, origin)?;
+        if is_same(self.token_hash.as_ref(), &token) {
             return Ok("token".to_owned());
         }
+        let (jwt, owner, claims) = self.verify(&token, origin, verifier).await?;
+        if let Some(missing) = jwt.scopes.iter().find(|scope| !has_scope(&claims, scope)) {
+            return Err(self.lacks(missing, origin));
+        }
+        // Otherwise a model's client would hold what approves its own calls.
+        if has_scope(&claims, &jwt.approver_scope) {
+            let message =
+                format!("A token with the scope {} can only approve. Use one without it here.", jwt.approver_scope);
+            return Err(Response::error(403, message));
+        }
+        Ok(owner)
+    }
+
+    /// Whose runs the request may see and answer. `None` is for the operator, who answers for everyone.
+    ///
+    /// # Errors
+    /// As [`Auth::owner`]. There is no way in without a credential, on loopback either.
+    pub async fn approver(
+        &self,
+        request: &dyn Request,
+        origin: &str,
+        verifier: &dyn JwtVerifier,
+    ) -> Result<Option<String>, Response> {
+        self.check_open()?;
+        let advice = "This route takes the approver's token, BELLJAR_APPROVER_TOKEN";
+        let token = self.bearer(request, origin).map_err(|_| self.challenge(401, None, advice, origin))?;
+        if is_same(self.approver_hash.as_ref(), &token) {
+            return Ok(None);
+        }
+        if is_same(self.token_hash.as_ref(), &token) {
+            return Err(Response::error(403, advice));
+        }
+        let (jwt, owner, claims) = self.verify(&token, origin, verifier).await?;
+        has_scope(&claims, &jwt.approver_scope)
+            .then_some(Some(owner))
+            .ok_or_else(|| self.lacks(&jwt.approver_scope, origin))
+    }
+
+    fn check_open(&self) -> Result<(), Response> {
+        let advice = "This server has no credential, so it serves nothing. Set BELLJAR_TOKEN: in the environment, \
+            or on Cloudflare with `npx wrangler secret put BELLJAR_TOKEN`.";
+        if self.is_closed() { Err(Response::error(503, advice)) } else { Ok(()) }
+    }
+
+    fn bearer(&self, request: &dyn Request, origin: &str) -> Result<String, Response> {
+        let header = request.header("authorization").unwrap_or_default();
+        let token = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let missing = || self.challenge(401, None, "Send the header Authorization: Bearer TOKEN", origin);
+        token.map(|(_, token)| token.trim().to_owned()).ok_or_else(missing)
+    }
+
+    /// Gives the owner that a JWT stands for, and its claims.
+    async fn verify(
+        &self,
+        token: &str,
+        origin: &str,
+        verifier: &dyn JwtVerifier,
+    ) -> Result<(&JwtOptions, String, Value), Response> {
+        let invalid = |why: &str| self.challenge(401, Some("invalid_token"), why, origin);
         let jwt = self.jwt.as_ref().ok_or_else(|| invalid("The token is wrong"))?;
         let claims = verifier.verify(token, &json::text(jwt)).await.map_err(|error| match error {
             JwtError::Invalid(why) => invalid(&format!("The token is not valid: {why}")),
@@ -92,15 +155,11 @@ impl Auth {
         })?;
         let subject =
             claims["sub"].as_str().filter(|it| !it.is_empty()).ok_or_else(|| invalid("The token has no sub"))?;
-        if let Some(missing) = jwt.scopes.iter().find(|scope| !has_scope(&claims, scope)) {
-            return Err(self.challenge(
-                403,
-                Some("insufficient_scope"),
-                &format!("The token lacks the scope {missing}"),
-                origin,
-            ));
-        }
-        Ok(format!("jwt:{}", json!([jwt.issuer, subject])))
+        Ok((jwt, format!("jwt:{}", json!([jwt.issuer, subject])), claims))
+    }
+
+    fn lacks(&self, scope: &str, origin: &str) -> Response {
+        self.challenge(403, Some("insufficient_scope"), &format!("The token lacks the scope {scope}"), origin)
     }
 
     fn challenge(&self, status: u16, error: Option<&str>, message: &str, origin: &str) -> Response {
@@ -124,6 +183,10 @@ impl Auth {
         }
         Response::json(200, metadata.to_string())
     }
+}
+
+fn is_same(expected_hash: Option<&String>, token: &str) -> bool {
+    expected_hash.is_some_and(|expected| expected.as_bytes().ct_eq(sha256(token.as_bytes()).as_bytes()).into())
 }
 
 /// Providers put scopes in `scope` or `scp`, as one string or a list.

@@ -15,6 +15,8 @@ pub const INSTRUCTIONS: &str = "Do multi-step tool work in one code_execute prog
 
 pub const SEARCH: &str = "Finds the tools that code_execute programs can call, best match first, with their declarations; search for a name in `more` to get its own. Give `query` (keywords), or `code`: JavaScript over input.tools, each { name, description, declaration, callable }.";
 
+pub const RESUME: &str = "Collects the outcome of a run that gave `paused`. Only the user can approve its calls, with `belljar approve RUN_ID` or in the playground: tell them, and call this when they have. Don't run the program again.";
+
 const EXECUTE: &str = "\
 Runs a program in a sandbox with no network or files. It can call tools; you get back only { stdout, result }.
 

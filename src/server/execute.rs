@@ -1,97 +1,91 @@
-//! Runs a program for a caller, who may itself be a run.
+//! Starts a run for a caller, who may itself be a run.
 
-use super::{Server, Transport};
+use super::conduct::Conductor;
+use super::{Caller, Server};
 use crate::error::{Code, Failure};
-use crate::limits::NESTING_DEPTH;
-use crate::policy::{MCP_MESSAGE, Rights};
+use crate::limits::{LONGEST_MS, NESTING_DEPTH};
+use crate::policy::Rights;
 use crate::ports::{Task, unless};
-use crate::program::{Loaded, Program};
-use crate::run::{Budget, Call, Driver, Report, Run, Start};
+use crate::program::{Kind, Loaded, Program};
+use crate::run::{Budget, LiveGuest, Mode, Origin, Report, Run};
+use crate::text::hex;
 use futures_util::future::{FutureExt, OptionFuture, select};
-use futures_util::lock::Mutex;
-use serde_json::value::RawValue;
 use std::rc::Rc;
-
-/// On whose behalf something runs.
-#[derive(Clone, Default)]
-pub struct Caller {
-    pub rights: Rights,
-    outer: Option<Rc<OuterRun>>,
-}
-
-/// A run, as the runs that it starts through `belljar.mcp.message` see it.
-struct OuterRun {
-    budget: Rc<Budget>,
-    depth: u32,
-    /// Its runs go one at a time, so that nesting can't multiply the memory in use.
-    turn: Mutex<()>,
-}
-
-impl Caller {
-    pub fn with_rights(rights: Rights) -> Self {
-        Self { rights, outer: None }
-    }
-
-    /// A nested caller's calls count against its outer run.
-    pub(super) fn take_call(&self) -> Result<(), Failure> {
-        self.outer.as_ref().map_or(Ok(()), |outer| outer.budget.take_call())
-    }
-
-    pub fn is_nested(&self) -> bool {
-        self.outer.is_some()
-    }
-}
 
 impl Server {
     /// A program that fails gives a report like any other.
     pub async fn execute(&self, program: &Program, caller: &Caller, cancellation: Task<'_, ()>) -> Report {
-        let cancellation = Box::pin(select(cancellation, self.closed()).map(drop));
-        self.try_execute(program, caller, cancellation).await.unwrap_or_else(Report::from)
+        self.start(program.kind(), program, caller, cancellation).await
     }
 
-    async fn try_execute(
+    pub(super) fn or_closing<'a>(&self, cancellation: Task<'a, ()>) -> Task<'a, ()> {
+        Box::pin(select(cancellation, self.closed()).map(drop))
+    }
+
+    pub(super) async fn start(
         &self,
+        kind: Kind,
         program: &Program,
         caller: &Caller,
+        cancellation: Task<'_, ()>,
+    ) -> Report {
+        let (seed, mut limits) = (self.jar.ports.clock.random(), self.jar.limits);
+        if kind == Kind::Own {
+            // The tool keeps its own time.
+            limits.run_timeout_ms = LONGEST_MS;
+        }
+        let input = program.input.clone().unwrap_or_default();
+        let origin = Origin {
+            language: kind,
+            code: program.code.clone(),
+            input,
+            seed: hex(&seed),
+            tools: None,
+            limits,
+            guest: String::new(),
+        };
+        // An id is no secret from the program, so it can share the seed's randomness.
+        let tenure = self.jar.history.begin(caller.owner.as_deref(), kind, &seed[..6]);
+        let mut conductor = Conductor { server: self, caller: caller.clone(), origin, tenure };
+        conductor.announce("start");
+        match self.try_start(program, &mut conductor, self.or_closing(cancellation)).await {
+            Ok(report) => report,
+            Err(failure) => conductor.end(failure.into(), Ok(&[])).await,
+        }
+    }
+
+    async fn try_start(
+        &self,
+        program: &Program,
+        conductor: &mut Conductor<'_>,
         mut cancellation: Task<'_, ()>,
     ) -> Result<Report, Failure> {
-        let (limits, clock) = (self.jar.limits, &*self.jar.ports.clock);
-        let depth = caller.outer.as_ref().map_or(1, |outer| outer.depth + 1);
-        if depth > NESTING_DEPTH {
+        let (Conductor { caller, origin, .. }, clock) = (&mut *conductor, &*self.jar.ports.clock);
+        if caller.depth() > NESTING_DEPTH {
             let message = format!("the nesting of runs exceeds the limit of {NESTING_DEPTH}");
             return Err(Failure::new(Code::LimitExceeded, message));
         }
-        let rights = program.manifest.iter().try_fold(caller.rights.clone(), Rights::narrowed_by)?;
+        caller.rights = program.manifest.iter().try_fold(caller.rights.clone(), Rights::narrowed_by)?;
+        let outer = caller.outer.clone().filter(|_| origin.language != Kind::Own);
         let preparation = async {
-            let turn = OptionFuture::from(caller.outer.as_ref().map(|outer| outer.turn.lock()));
-            (turn.await, self.jar.loader.load(program).await, self.jar.gate_for(&program.code).await)
+            let turn = OptionFuture::from(outer.as_ref().map(|outer| outer.turn.lock()));
+            (
+                turn.await,
+                self.jar.loader.load(origin.language, &program.code).await,
+                self.jar.gate_for(&program.code).await,
+            )
         };
         let (_turn, loaded, gate) = unless(&mut cancellation, preparation).await.ok_or_else(Failure::cancelled)?;
 
         let Loaded { guest, source } = loaded?;
-        let budget = match &caller.outer {
-            Some(outer) => outer.budget.clone(),
-            None => Rc::new(Budget::new(limits, clock.steady_ms())),
-        };
-        let input = program.input.as_deref().unwrap_or(RawValue::NULL);
-        let tools = source.as_ref().map(|source| gate.catalog_for(source, &rights));
-        let start = Start { input, seed: clock.random(), script: source.as_deref().zip(tools.as_deref()) };
-        let run = Run::new(limits, gate, rights.clone(), budget.clone(), start)?;
-        let as_caller =
-            Caller { rights, outer: Some(Rc::new(OuterRun { budget: budget.clone(), depth, turn: Mutex::new(()) })) };
-        let dispatch = |call| self.dispatch(call, &as_caller);
-        Ok(Driver { guest, limits, budget: &budget, memory: &self.jar.memory, clock, dispatch: &dispatch }
-            .drive(run, cancellation)
-            .await)
-    }
-
-    fn dispatch<'a>(&'a self, call: Call, caller: &'a Caller) -> Task<'a, Result<String, Failure>> {
-        if &*call.route.name != MCP_MESSAGE {
-            return self.jar.call(call);
-        }
-        Box::pin(async move {
-            let reply = self.message(call.arguments.get(), caller, &Transport::default()).await;
-            Ok(reply.map_or_else(|| "null".to_owned(), |reply| reply.text))
-        })
+        let now = clock.steady_ms();
+        let budget =
+            outer.as_ref().map_or_else(|| Rc::new(Budget::new(origin.limits, now)), |outer| outer.budget.clone());
+        origin.tools = source.as_ref().map(|source| gate.catalog_for(source, &caller.rights));
+        origin.guest.clone_from(&guest.facts().hash);
+        let mode = if program.dry_run == Some(true) { Mode::DryRun } else { Mode::Live };
+        let run = Run::new(origin, source.as_deref(), mode, (gate, caller.rights.clone()), budget, now)?;
+        let guest = LiveGuest::new(guest, origin.limits, &self.jar.memory)?;
+        Ok(conductor.conduct(run, guest, cancellation).await)
     }
 }

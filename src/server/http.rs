@@ -1,18 +1,16 @@
 //! The HTTP routes.
 
+use super::Server;
 use super::auth::METADATA_PATH;
 use super::login::CALLBACK_PATH;
-use super::{Caller, Server, Transport};
 use crate::limits::Limit;
-use crate::text::hex;
 use crate::wire::http::{BodyError, Location, Request, Response, read_body};
-use crate::wire::mcp::Mirror;
-use futures_util::FutureExt;
+use std::rc::Rc;
 
 const RETRY_AFTER_SECONDS: &str = "5";
 
 impl Server {
-    pub async fn fetch(&self, request: &dyn Request) -> Response {
+    pub async fn fetch(self: &Rc<Self>, request: &dyn Request) -> Response {
         let mut response = self.route(request).await.unwrap_or_else(|refusal| refusal);
         if response.status == 503 {
             response = response.with("retry-after", RETRY_AFTER_SECONDS);
@@ -20,7 +18,7 @@ impl Server {
         self.guard.share(request, response)
     }
 
-    async fn route(&self, request: &dyn Request) -> Result<Response, Response> {
+    async fn route(self: &Rc<Self>, request: &dyn Request) -> Result<Response, Response> {
         let (method, url) = (request.method(), request.url());
         let location = Location::of(&url);
         self.guard.check_site(request, &location)?;
@@ -34,8 +32,12 @@ impl Server {
             ("GET", CALLBACK_PATH) if !self.auth.is_closed() => return Ok(self.callback_route(&url).await),
             _ => {}
         }
-        let owner = self.auth.owner(request, location.origin, &*self.jar.ports.jwt).await?;
-        match (method.as_str(), &path.split('/').skip(1).collect::<Vec<_>>()[..]) {
+        let (segments, jwt) = (path.split('/').skip(1).collect::<Vec<_>>(), &*self.jar.ports.jwt);
+        if let ["runs", rest @ ..] = &segments[..] {
+            return self.runs_route(request, rest, self.auth.approver(request, location.origin, jwt).await?).await;
+        }
+        let owner = self.auth.owner(request, location.origin, jwt).await?;
+        match (method.as_str(), &segments[..]) {
             ("POST", ["mcp"]) => self.post_mcp(request, &owner).await,
             (_, ["mcp"]) => Err(Response::error(405, "Send MCP messages with POST").with("allow", "POST")),
             ("POST", ["upstreams", name, "login"]) => Ok(self.login_route(name, location.origin, &owner).await),
@@ -51,26 +53,5 @@ impl Server {
             BodyError::Broken => Response::error(400, "The body could not be read"),
         })?;
         String::from_utf8(body).map_err(|_| Response::error(400, "The body is not JSON: it is not UTF-8"))
-    }
-
-    async fn post_mcp(&self, request: &dyn Request, owner: &str) -> Result<Response, Response> {
-        let transport = Transport {
-            connection: request.header("mcp-session-id").map(|id| format!("http {owner} {id}")),
-            mirror: Some(Mirror {
-                version: request.header("mcp-protocol-version"),
-                method: request.header("mcp-method"),
-                name: request.header("mcp-name"),
-            }),
-            disconnection: Some(request.disconnection().shared()),
-        };
-        let Some(reply) = self.message(&self.read_text(request).await?, &Caller::default(), &transport).await else {
-            return Ok(Response::empty(202));
-        };
-        let response = Response::json(reply.status, reply.text);
-        if !reply.is_handshake {
-            return Ok(response);
-        }
-        // Nothing is stored under this id. It only keeps one client's cancellations from another's requests.
-        Ok(response.with("mcp-session-id", hex(&self.jar.ports.clock.random()[..16])))
     }
 }

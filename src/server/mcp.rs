@@ -1,6 +1,7 @@
 //! Answers MCP messages of both eras, whatever carried them.
 
-use super::{Caller, Server, description};
+use super::elicit::{Elicitor, can_elicit};
+use super::{Caller, Person, Server, description, progress};
 use crate::limits::{BATCH_MESSAGES, Limit};
 use crate::ports::{Task, unless};
 use crate::wire::jsonrpc::{self, Error, Message};
@@ -10,9 +11,13 @@ use futures_util::future::{Shared, join_all};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use std::cell::Cell;
+use std::rc::Rc;
 
 /// The list changes only when an upstream's does.
 const CACHE_MS: u32 = 60_000;
+
+/// Sends the client a message while its request is still being answered.
+pub type Outlet = Rc<dyn Fn(String)>;
 
 /// What is known of the way that a message came.
 #[derive(Default)]
@@ -23,21 +28,25 @@ pub struct Transport {
     pub mirror: Option<Mirror>,
     /// Ends when the client goes away. Only the modern era takes that as a cancellation.
     pub disconnection: Option<Shared<Task<'static, ()>>>,
+    /// With what ends when the client can no longer respond.
+    pub outlet: Option<(Outlet, Shared<Task<'static, ()>>)>,
+    /// Whether a legacy client said in its handshake that it can ask a person.
+    pub can_elicit: bool,
 }
 
 pub struct Reply {
     pub text: String,
     /// The status that HTTP should give it.
     pub status: u16,
-    /// Whether it completes a legacy handshake.
-    pub is_handshake: bool,
+    /// If it completes a legacy handshake: whether that client can ask a person.
+    pub handshake: Option<bool>,
     /// Whether it answers a request that the client has withdrawn. stdio sends nothing for those.
     pub is_cancelled: bool,
 }
 
 impl Reply {
     fn new(id: &RawValue, status: u16, outcome: &Result<Value, Error>) -> Self {
-        Self { text: jsonrpc::response(id, outcome), status, is_handshake: false, is_cancelled: false }
+        Self { text: jsonrpc::response(id, outcome), status, handshake: None, is_cancelled: false }
     }
 
     fn refusal(id: &RawValue, error: Error) -> Self {
@@ -69,14 +78,14 @@ impl Server {
         let replies = join_all(batch.into_iter().map(|message| self.single(message, caller, transport, true))).await;
         let texts: Vec<_> = replies.into_iter().flatten().map(|reply| reply.text).collect();
         let text = format!("[{}]", texts.join(","));
-        (!texts.is_empty()).then_some(Reply { text, status: 200, is_handshake: false, is_cancelled: false })
+        (!texts.is_empty()).then_some(Reply { text, status: 200, handshake: None, is_cancelled: false })
     }
 
     async fn single(&self, message: &RawValue, caller: &Caller, transport: &Transport, batched: bool) -> Option<Reply> {
         match Message::read(message) {
             Message::Invalid { id, error } => Some(Reply::refusal(id, error)),
             Message::Response if caller.is_nested() => Some(Reply::refusal(RawValue::NULL, nested_answer())),
-            Message::Response => None,
+            Message::Response => self.deliver(message, caller).await.and(None),
             Message::Notification { method, params } => {
                 if method == "notifications/cancelled" {
                     self.in_flight.cancel(transport.connection.as_ref()?, &Params::read(params).ok()?.request_id?);
@@ -99,6 +108,7 @@ impl Server {
 
     async fn request(&self, id: &RawValue, method: &str, params: &Params, caller: &Caller, via: &Transport) -> Reply {
         let era = params.era(method, via.mirror.as_ref());
+        let caller = &self.behind(caller, params, era, via);
         let (is_cancelled, mut is_busy) = (Cell::new(false), false);
         let mut outcome = match (method, era) {
             ("initialize", Era::Legacy) => Ok(initialize(params)),
@@ -131,8 +141,29 @@ impl Server {
             _ => 200,
         };
         let status = if is_busy { 503 } else { status };
-        let is_handshake = method == "initialize" && outcome.is_ok();
-        Reply { is_handshake, is_cancelled: is_cancelled.get(), ..Reply::new(id, status, &outcome) }
+        let handshake = (method == "initialize" && outcome.is_ok()).then(|| can_elicit(params.capabilities.as_ref()));
+        Reply { handshake, is_cancelled: is_cancelled.get(), ..Reply::new(id, status, &outcome) }
+    }
+
+    /// `caller`, with the person and the watcher that its request brings.
+    fn behind(&self, caller: &Caller, params: &Params, era: Era, via: &Transport) -> Caller {
+        let clock = &self.jar.ports.clock;
+        let mut caller = caller.clone().asking(match (era, via.outlet.clone()) {
+            _ if !self.elicits => Person::Absent,
+            (Era::Modern, _) if can_elicit(params.client_capabilities()) => Person::OnRetry,
+            (Era::Legacy, Some((outlet, hangup))) if via.can_elicit => {
+                let (shard, lifetime_ms) =
+                    (self.jar.history.shard_of_owner(caller.owner.as_deref()), self.jar.limits.pause_timeout_ms.into());
+                Person::Present(Rc::new(Elicitor { outlet, hangup, shard, clock: clock.clone(), lifetime_ms }))
+            }
+            _ => Person::Absent,
+        });
+        if let Some((token, (outlet, _))) =
+            params.meta.as_ref().and_then(|it| it.progress_token.clone()).zip(via.outlet.clone())
+        {
+            caller.watcher = Some(progress::watcher(token, outlet, clock.clone()));
+        }
+        caller
     }
 }
 
@@ -184,7 +215,9 @@ fn discover() -> Value {
 
 /// Adds the fields that the modern era demands, and that legacy clients reject.
 fn modernise(method: &str, result: &mut Value) {
-    result["resultType"] = "complete".into();
+    if result.get("resultType").is_none() {
+        result["resultType"] = "complete".into();
+    }
     result["_meta"]["io.modelcontextprotocol/serverInfo"] = mcp::implementation();
     if method != "tools/call" {
         result["ttlMs"] = CACHE_MS.into();

@@ -1,35 +1,49 @@
 //! belljar as a server: its own MCP tools, the protocol around them, and the HTTP routes.
 
 mod auth;
+mod caller;
+mod conduct;
 mod description;
 mod direct;
+mod elicit;
 mod execute;
 mod guard;
 mod http;
 mod in_flight;
 mod login;
 mod mcp;
+mod progress;
+mod resume;
+mod runs;
 mod search;
 mod sessions;
+mod streamable;
 mod tools;
 
 use crate::jar::Jar;
 use crate::limits::Limits;
 use crate::options::Options;
-use crate::policy::Glob;
-use crate::ports::Ports;
-pub use execute::Caller;
+use crate::policy::{Gate, Glob};
+use crate::ports::{Ports, unless};
+pub use caller::{Caller, Person};
 use futures_channel::oneshot;
 use futures_util::future::{FutureExt, Shared};
-pub use mcp::{Reply, Transport};
+pub use mcp::{Outlet, Reply, Transport};
+pub use runs::Refusal;
 pub use search::Search;
 use std::cell::Cell;
+use std::rc::Rc;
 
 pub struct Server {
     pub jar: Jar,
     guard: guard::Guard,
     auth: auth::Auth,
     direct: Vec<Glob>,
+    /// Whether there is an `onApproval`, and an `onEvent`.
+    has_approver: bool,
+    has_listener: bool,
+    /// Whether an MCP client's word that a person approved is taken.
+    elicits: bool,
     in_flight: in_flight::InFlight,
     closing: Shared<oneshot::Receiver<()>>,
     /// Dropped to close.
@@ -56,6 +70,9 @@ impl Server {
             guard,
             auth,
             direct,
+            has_approver: options.on_approval,
+            has_listener: options.on_event,
+            elicits: options.elicitation != Some(false),
             in_flight: in_flight::InFlight::default(),
             closing: closing.shared(),
             open: Cell::new(Some(open)),
@@ -66,6 +83,11 @@ impl Server {
     pub async fn instructions(&self) -> String {
         let gate = self.jar.gate_for("").await;
         format!("{}\n\n{}", description::INSTRUCTIONS, description::execute(&gate, &Caller::default().rights))
+    }
+
+    /// As [`Jar::gate_for`], but a server that closes waits for no upstream.
+    async fn gate_for(&self, text: &str) -> Rc<Gate> {
+        unless(self.closed(), self.jar.gate_for(text)).await.unwrap_or_else(|| self.jar.gate())
     }
 
     /// Ends when the server closes.

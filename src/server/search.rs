@@ -36,7 +36,7 @@ impl Server {
         cancellation: Task<'_, ()>,
     ) -> Result<ToolResult, Failure> {
         let search: Search = json::read(arguments).map_err(Failure::invalid_arguments)?;
-        let (gate, rights) = (self.jar.gate_for(arguments).await, &caller.rights);
+        let (gate, rights) = (self.gate_for(arguments).await, &caller.rights);
         if gate.catalog.tools().iter().all(|tool| gate.refusal(tool, rights).is_some()) {
             let advice = "No tool can be called here. Ask the user to add tools, or to allow them with --allow.";
             return Err(Failure::new(Code::NoEligibleTools, advice.to_owned() + &super::description::outages(&gate)));
@@ -49,6 +49,7 @@ impl Server {
                 input: Some(json::raw(&json!({ "tools": tools }))),
                 language: Some(Language::JavaScript),
                 manifest: Some(Manifest { name: "code_search".to_owned(), calls: Vec::new() }),
+                dry_run: None,
             };
             return Ok(self.run_result(self.execute(&program, caller, cancellation).await));
         }

@@ -1,9 +1,9 @@
 //! The `/session` routes.
 
-use super::tools::is_own_tool;
 use super::{Caller, Server};
 use crate::json;
 use crate::limits::Limit;
+use crate::program::Kind;
 use crate::store::sessions::Sessions;
 use crate::wire::http::{Request, Response};
 use serde::Deserialize;
@@ -43,7 +43,7 @@ impl Server {
             ("DELETE", [id]) => found(sessions.delete(id).await).map(|()| Response::empty(204)),
             ("POST", [id, "tool", "call"]) => {
                 found(sessions.touch(id).await)?;
-                self.direct_route(request).await
+                self.direct_route(request, &Caller::of_owner(owner)).await
             }
             (_, [] | [_, "tool", "call"]) => Err(Response::error(405, "Use POST").with("allow", "POST")),
             (_, [_]) => Err(Response::error(405, "Use DELETE").with("allow", "DELETE")),
@@ -51,18 +51,18 @@ impl Server {
         }
     }
 
-    async fn direct_route(&self, request: &dyn Request) -> Result<Response, Response> {
+    async fn direct_route(&self, request: &dyn Request, caller: &Caller) -> Result<Response, Response> {
         let malformed = |problem: &str| Response::error(400, format!("Send {{ name, arguments }}: {problem}"));
         let call: DirectCall = json::read(&self.read_text(request).await?).map_err(|problem| malformed(&problem))?;
         let arguments = call.arguments.unwrap_or_else(|| json::raw(&json!({})));
         if !arguments.get().starts_with('{') {
             return Err(malformed("arguments must be an object"));
         }
-        let (caller, disconnection) = (Caller::default(), request.disconnection());
-        let result = if is_own_tool(&call.name) {
-            self.call_own_tool(&call.name, arguments.get(), &caller, disconnection).await
+        let disconnection = request.disconnection();
+        let result = if self.has_own_tool(&call.name) {
+            self.call_own_tool(&call.name, arguments, caller, disconnection).await
         } else {
-            self.call_directly(&call.name, arguments, &caller, disconnection).await
+            self.call_directly(Kind::Call, &call.name, arguments, caller, disconnection).await
         };
         Ok(Response::json(if result.is_busy { 503 } else { 200 }, result.value.to_string()))
     }

@@ -1,17 +1,20 @@
 //! belljar's own MCP tools.
 
-use super::{Caller, Server, description};
+use super::{Caller, Server, description, elicit};
 use crate::error::Failure;
 use crate::json;
+use crate::policy::Decision;
 use crate::ports::Task;
-use crate::program::Program;
-use crate::run::Report;
+use crate::program::{Kind, Program};
+use crate::run::{Ending, Report};
 use crate::wire::jsonrpc::Error;
 use crate::wire::mcp::Params;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 const EXECUTE: &str = "code_execute";
 const SEARCH: &str = "code_search";
+const RESUME: &str = "code_resume";
 
 pub struct ToolResult {
     /// MCP's `CallToolResult`.
@@ -20,9 +23,15 @@ pub struct ToolResult {
     pub is_busy: bool,
 }
 
+impl From<Value> for ToolResult {
+    fn from(value: Value) -> Self {
+        Self { value, is_busy: false }
+    }
+}
+
 impl ToolResult {
     pub fn text(text: &str, is_error: bool) -> Self {
-        Self { value: json!({ "content": [{ "type": "text", "text": text }], "isError": is_error }), is_busy: false }
+        json!({ "content": [{ "type": "text", "text": text }], "isError": is_error }).into()
     }
 
     pub fn with_images(mut self, images: Vec<json::Image>) -> Self {
@@ -33,13 +42,13 @@ impl ToolResult {
     }
 }
 
-pub fn is_own_tool(name: &str) -> bool {
-    [EXECUTE, SEARCH].contains(&name)
-}
-
 impl Server {
+    pub(super) fn has_own_tool(&self, name: &str) -> bool {
+        [EXECUTE, SEARCH, RESUME].contains(&name)
+    }
+
     pub(super) async fn list_tools(&self, caller: &Caller) -> Vec<Value> {
-        let gate = self.jar.gate_for("").await;
+        let gate = self.gate_for("").await;
         let own = [
             json!({
                 "name": EXECUTE,
@@ -50,6 +59,7 @@ impl Server {
                         "code": { "type": "string", "description": "The program; for wasm, the module in base64" },
                         "input": { "description": "Any JSON, handed to the program" },
                         "language": { "type": "string", "enum": ["javascript", "assemblyscript", "wasm"] },
+                        "dryRun": { "type": "boolean", "description": "Stop at the first calls that write, and list them" },
                     },
                     "required": ["code"],
                 },
@@ -57,11 +67,16 @@ impl Server {
             json!({
                 "name": SEARCH,
                 "description": description::SEARCH,
-                "inputSchema": { "type": "object", "properties": { "query": { "type": "string" }, "code": { "type": "string" } } },
+                "inputSchema": { "type": "object", "properties": { "query": { "type": "string" }, "code": { "type": "string" }, "limit": { "type": "integer" } } },
                 "annotations": { "readOnlyHint": true, "openWorldHint": false },
             }),
         ];
-        own.into_iter().chain(self.direct_tools(&gate, caller)).collect()
+        let resume = (gate.policy.can_pause() && !self.has_approver).then(|| json!({
+            "name": RESUME,
+            "description": description::RESUME,
+            "inputSchema": { "type": "object", "properties": { "runId": { "type": "string" } }, "required": ["runId"] },
+        }));
+        own.into_iter().chain(resume).chain(self.direct_tools(&gate, caller)).collect()
     }
 
     /// # Errors
@@ -74,18 +89,34 @@ impl Server {
     ) -> Result<ToolResult, Error> {
         let name = params.name.as_deref().ok_or_else(|| Error::invalid_params("tools/call needs params.name"))?;
         let arguments = params.arguments.clone().unwrap_or_else(|| json::raw(&json!({})));
-        if is_own_tool(name) {
-            return Ok(self.call_own_tool(name, arguments.get(), caller, cancellation).await);
+        if let Some(state) = &params.request_state {
+            return self.retry(state, params.input_responses.as_deref(), caller, cancellation).await;
         }
-        if !self.is_direct(name)
-            || self.jar.gate_for(name).await.catalog.find(name).is_none_or(|tool| &*tool.name != name)
+        if self.has_own_tool(name) {
+            return Ok(self.call_own_tool(name, arguments, caller, cancellation).await);
+        }
+        if !self.is_direct(name) || self.gate_for(name).await.catalog.find(name).is_none_or(|tool| &*tool.name != name)
         {
             return Err(Error::invalid_params(format!("Unknown tool: {name}. Call it from a {EXECUTE} program.")));
         }
-        Ok(self.call_directly(name, arguments, caller, cancellation).await)
+        Ok(self.call_directly(Kind::Call, name, arguments, caller, cancellation).await)
     }
 
+    /// Under the policy: one that a rule asks about or denies goes the way of any other call.
     pub(super) async fn call_own_tool(
+        &self,
+        name: &str,
+        arguments: Box<RawValue>,
+        caller: &Caller,
+        cancellation: Task<'_, ()>,
+    ) -> ToolResult {
+        match self.jar.gate().route_own(name, &caller.rights).decision {
+            Decision::Allow => self.use_own_tool(name, arguments.get(), caller, cancellation).await,
+            _ => self.call_directly(Kind::Own, name, arguments, caller, cancellation).await,
+        }
+    }
+
+    pub(super) async fn use_own_tool(
         &self,
         name: &str,
         arguments: &str,
@@ -93,19 +124,38 @@ impl Server {
         cancellation: Task<'_, ()>,
     ) -> ToolResult {
         let result = async {
-            self.jar.gate().policy.decide_own(name).permit().map_err(|reason| Failure::denied(name, reason))?;
-            if name == SEARCH {
-                return self.search_tool(arguments, caller, cancellation).await;
-            }
-            Ok(self.run_result(self.execute(&Program::read(arguments)?, caller, cancellation).await))
+            Ok::<_, Failure>(match name {
+                SEARCH => self.search_tool(arguments, caller, cancellation).await?,
+                RESUME => self.run_result(self.resume_tool(arguments, caller, cancellation).await?),
+                _ => self.run_result(self.execute(&Program::read(arguments)?, caller, cancellation).await),
+            })
         };
         result.await.unwrap_or_else(|failure| self.run_result(failure.into()))
     }
 
+    /// A run's report as the request that started it expects: a direct call gives what its tool gave.
+    pub(super) fn present(&self, report: Report, kind: Kind) -> ToolResult {
+        match (&report.account.outcome.ending, kind) {
+            (Ending::Result(result), Kind::Own) => {
+                serde_json::from_str::<Value>(result.get()).unwrap_or_default().into()
+            }
+            (Ending::Result(reply), Kind::Call) => {
+                let mut images = Vec::new();
+                let json = json::lift_images(reply.get(), &mut images);
+                ToolResult::text(&serde_json::from_str::<String>(&json).unwrap_or(json), false).with_images(images)
+            }
+            _ => self.run_result(report),
+        }
+    }
+
     pub(super) fn run_result(&self, mut report: Report) -> ToolResult {
+        if let (Ending::Paused(pause), Some(ticket)) = (&report.account.outcome.ending, &report.ticket) {
+            return elicit::input_required(pause, ticket);
+        }
         let images = report.fit_result(self.jar.limits.result_chars);
-        let mut result = ToolResult::text(&json::text(&report), report.is_error()).with_images(images);
-        result.is_busy = report.outcome.ending.as_ref().is_err_and(|failure| failure.is_busy);
+        let failure = report.account.failure();
+        let mut result = ToolResult::text(&json::text(&report), failure.is_some()).with_images(images);
+        result.is_busy = failure.is_some_and(|failure| failure.is_busy);
         result.value["_meta"]["belljar/run"] = report.meta();
         result
     }

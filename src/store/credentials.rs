@@ -97,8 +97,9 @@ impl Credentials {
         values.extend(row.into_iter().flat_map(|(record, expires_at)| [json!(record), json!(expires_at)]));
         let sweep = ("DELETE FROM credentials WHERE expires_at <= ?", vec![json!(self.clock.epoch_ms())]);
         let statements = vec![sweep, (statement, values)];
-        let rows =
-            store.run(Transaction { shard: "credentials".into(), creates, statements, keep_until: None }).await?;
+        let rows = store
+            .run(Transaction { shard: "credentials".into(), creates, statements, ..Transaction::default() })
+            .await?;
         Ok(rows.first().and_then(|row| row["record"].as_str()).map(str::to_owned))
     }
 }

@@ -1,24 +1,48 @@
-//! What belljar keeps: SQL that is the same for a file on Node and for Durable Objects on Cloudflare.
+//! What belljar keeps: SQL that is the same for a file on Node and for Durable Objects on Cloudflare, and over it
+//! plain records, which a browser can keep too.
 
 pub mod credentials;
+pub mod memory;
+pub mod records;
 pub mod sessions;
+pub mod sql;
 
 use serde::Serialize;
 use serde_json::Value;
 
 /// Applied in order; a database's version is how many it has had. Add to the end, and never edit one.
-pub const MIGRATIONS: [&str; 2] =
-    [include_str!("migrations/0001_sessions.sql"), include_str!("migrations/0002_credentials.sql")];
+pub const MIGRATIONS: [&str; 3] = [
+    include_str!("migrations/0001_sessions.sql"),
+    include_str!("migrations/0002_credentials.sql"),
+    include_str!("migrations/0003_records.sql"),
+];
+
+pub type Statement = (&'static str, Vec<Value>);
 
 /// Statements that take effect together or not at all.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Transaction {
     /// Cloudflare has a database for each shard. Node has one for all, so no statement may count on being alone.
     pub shard: String,
     /// Without this, a shard that does not exist is left so, and gives no rows.
     pub creates: bool,
-    pub statements: Vec<(&'static str, Vec<Value>)>,
+    /// Unless each of these gives a row, no statement runs.
+    pub guards: Vec<Statement>,
+    pub statements: Vec<Statement>,
+    pub durability: Durability,
     /// If the last statement gives rows: the time after which nothing in the shard is needed.
     pub keep_until: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Durability {
+    /// On the disk before it is acknowledged.
+    #[default]
+    Strict,
+    /// A power cut may undo it.
+    Relaxed,
+    /// It writes nothing.
+    ReadOnly,
 }

@@ -1,6 +1,6 @@
 //! Sessions: each belongs to one owner, expires when idle, and counts against that owner's bound.
 
-use super::Transaction;
+use super::{Statement, Transaction};
 use crate::limits::Limits;
 use crate::ports::{Clock, Store};
 use crate::text::{hex, sha256};
@@ -19,7 +19,7 @@ pub struct Sessions<'a> {
     expiry: f64,
 }
 
-type Statements = Vec<(&'static str, Vec<Value>)>;
+type Statements = Vec<Statement>;
 
 impl<'a> Sessions<'a> {
     pub fn new(store: &'a dyn Store, clock: &'a dyn Clock, limits: &Limits, owner: &'a str) -> Self {
@@ -29,7 +29,9 @@ impl<'a> Sessions<'a> {
 
     /// Whether the last statement gave a row.
     async fn run(&self, shard: String, creates: bool, keep_until: f64, statements: Statements) -> Result<bool, String> {
-        Ok(!self.store.run(Transaction { shard, creates, statements, keep_until: Some(keep_until) }).await?.is_empty())
+        let transaction =
+            Transaction { shard, creates, statements, keep_until: Some(keep_until), ..Transaction::default() };
+        Ok(!self.store.run(transaction).await?.is_empty())
     }
 
     async fn in_directory(&self, statements: Statements) -> Result<bool, String> {

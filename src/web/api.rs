@@ -1,32 +1,31 @@
 //! What TypeScript calls. Values cross as JSON text, so that numbers keep their digits.
 
-use super::clock::{WebClock, aborted};
-use super::compiler::WorkerCompiler;
-use super::edge::EdgeEngine;
-use super::engine::WebEngine;
+use super::controls::Controls;
 use super::fetch::{WebRequest, respond};
 use super::host::Host;
-use super::pool::Pool;
-use super::remote::SANDBOXES;
-use super::tools::WebTools;
 use crate::error::Failure;
-use crate::limits::{LONGEST_MS, Limits};
-use crate::options::{Isolation, Options};
+use crate::limits::LONGEST_MS;
+use crate::options::Options;
 use crate::policy::Rights;
-use crate::ports::{Compiler, Engine, Ports, Store, unless};
+use crate::ports::unless;
 use crate::program::Program;
 use crate::run::Report;
-use crate::server::{Caller, Search, Server, Transport};
+use crate::server::{Caller, Refusal, Search, Server, Transport};
 use crate::{json, module};
 use js_sys::{Promise, Uint8Array};
 use serde_json::json;
+use std::cell::Cell;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::future_to_promise;
-use web_sys::{AbortSignal, Request};
+use web_sys::Request;
 
 #[wasm_bindgen]
-pub struct Core(Rc<Server>);
+pub struct Core {
+    server: Rc<Server>,
+    /// What the last handshake through `message` said.
+    can_elicit: Rc<Cell<bool>>,
+}
 
 #[wasm_bindgen]
 impl Core {
@@ -36,50 +35,57 @@ impl Core {
     pub fn new(options: &str, host: Host) -> Result<Core, JsError> {
         let invalid = |problems: String| JsError::new(&format!("Invalid options: {problems}"));
         let options: Options = json::read(options).map_err(invalid)?;
-        let edge = host.edge();
-        if edge.is_some() && options.isolation == Some(Isolation::Worker) {
-            return Err(invalid("isolation: Cloudflare has no Worker to terminate, so it is always inline".to_owned()));
-        }
-        let defaults = if edge.is_some() { Limits::on_cloudflare() } else { Limits::default() };
-        let (engine, compiler): (Rc<dyn Engine>, Rc<dyn Compiler>) = match edge {
-            Some(edge) => {
-                (Rc::new(EdgeEngine { edge: edge.clone(), inline: WebEngine::new(host.clone(), None) }), Rc::new(edge))
-            }
-            None => {
-                let pool = (options.isolation != Some(Isolation::Inline)).then(|| Pool::new(host.clone(), SANDBOXES));
-                (Rc::new(WebEngine::new(host.clone(), pool)), Rc::new(WorkerCompiler::new(host.clone())))
-            }
-        };
-        let ports = Ports {
-            engine,
-            compiler,
-            tools: Rc::new(WebTools::new(&host)),
-            clock: Rc::new(WebClock),
-            store: host.store().map(|store| Rc::new(store) as Rc<dyn Store>),
-            http: Rc::new(host.clone()),
-            system: Rc::new(host.clone()),
-            jwt: Rc::new(host),
-        };
-        Ok(Self(Rc::new(Server::new(options, defaults, ports).map_err(invalid)?)))
+        let (ports, defaults) = super::ports::of_host(host, &options).map_err(invalid)?;
+        Ok(Self { server: Rc::new(Server::new(options, defaults, ports).map_err(invalid)?), can_elicit: Rc::default() })
     }
 
     /// The outcome. `manifest` is the operator's.
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
-    pub fn execute(&self, program: String, manifest: Option<String>, signal: Option<AbortSignal>) -> Promise {
-        let server = self.0.clone();
-        future_to_promise(async move {
-            let report = async {
-                let caller = Caller::with_rights(operator_rights(manifest.as_deref())?);
-                Ok::<_, Failure>(server.execute(&Program::read(&program)?, &caller, Box::pin(aborted(signal))).await)
-            };
-            Ok(json::text(&report.await.unwrap_or_else(Report::from)).into())
+    pub fn execute(&self, program: String, manifest: Option<String>, controls: Controls) -> Promise {
+        self.outcome(async move |server| {
+            let mut caller = controls.caller();
+            caller.rights = operator_rights(manifest.as_deref())?;
+            Ok(server.execute(&Program::read(&program)?, &caller, controls.cancellation()).await)
         })
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn resume(&self, run_id: String, controls: Controls) -> Promise {
+        self.outcome(async move |server| Ok(server.collect(&run_id, &controls.caller(), controls.cancellation()).await))
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn replay(&self, journal: String, controls: Controls) -> Promise {
+        self.outcome(async move |server| Ok(server.replay(&journal, controls.cancellation()).await))
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn approve(&self, run_id: String, approval: String, controls: Controls) -> Promise {
+        self.as_approver(async move |server| {
+            Ok(json::text(&server.approve(&run_id, &approval, controls.caller()).await?))
+        })
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn runs(&self) -> Promise {
+        self.as_approver(async |server| Ok(json::text(&server.runs(None).await?)))
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn inspect(&self, run_id: String) -> Promise {
+        self.as_approver(async move |server| Ok(json::text(&server.inspect(&run_id, None).await?)))
+    }
+
+    /// Empty if it was not kept.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn journal(&self, run_id: String) -> Promise {
+        self.as_approver(async move |server| Ok(server.journal(&run_id, None).await?.unwrap_or_default()))
     }
 
     /// The module, or the error.
     #[wasm_bindgen(unchecked_return_type = "Promise<Uint8Array | string>")]
     pub fn compile(&self, source: String, timeout_ms: Option<f64>) -> Promise {
-        let server = self.0.clone();
+        let server = self.server.clone();
         future_to_promise(async move {
             let timeout_ms = timeout_ms.map_or(server.jar.limits.compile_timeout_ms, |ms| (ms as u32).min(LONGEST_MS));
             let compiled = unless(server.closed(), server.jar.loader.compile(&source, timeout_ms)).await;
@@ -92,7 +98,7 @@ impl Core {
 
     /// Whether a module would be admitted.
     pub fn check(&self, bytes: &[u8]) -> String {
-        json::text(&match module::admit(bytes, &self.0.jar.limits) {
+        json::text(&match module::admit(bytes, &self.server.jar.limits) {
             Ok(admitted) => json!({ "admitted": true, "module": admitted.facts }),
             Err(failure) => json!({ "admitted": false, "error": failure.to_string(), "errorDetails": failure }),
         })
@@ -138,23 +144,29 @@ impl Core {
 
     /// The reply on one line, if there is one to send. All messages here count as one connection.
     #[wasm_bindgen(unchecked_return_type = "Promise<string | undefined>")]
-    pub fn message(&self, text: String) -> Promise {
-        let server = self.0.clone();
+    pub fn message(&self, text: String, controls: Controls) -> Promise {
+        let (server, can_elicit) = (self.server.clone(), self.can_elicit.clone());
         future_to_promise(async move {
-            let transport = Transport { connection: Some("direct".to_owned()), ..Transport::default() };
+            let transport = Transport {
+                connection: Some("direct".to_owned()),
+                outlet: controls.outlet(),
+                can_elicit: can_elicit.get(),
+                ..Transport::default()
+            };
             let reply = server.message(&text, &Caller::default(), &transport).await;
+            can_elicit.update(|known| reply.as_ref().and_then(|reply| reply.handshake).unwrap_or(known));
             Ok(reply.filter(|reply| !reply.is_cancelled).map(|reply| json::on_one_line(reply.text)).into())
         })
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
     pub fn fetch(&self, request: Request) -> Promise {
-        let server = self.0.clone();
-        future_to_promise(async move { Ok(respond(&server.fetch(&WebRequest::new(request)).await)?.into()) })
+        let server = self.server.clone();
+        future_to_promise(async move { Ok(respond(server.fetch(&WebRequest::new(request)).await)?.into()) })
     }
 
     pub fn close(&self) {
-        self.0.close();
+        self.server.close();
     }
 }
 
@@ -169,9 +181,27 @@ pub fn read_config(text: &str, variables: &str) -> Result<String, JsError> {
 }
 
 impl Core {
+    /// `work` ends by itself when the core closes.
+    fn outcome(&self, work: impl AsyncFnOnce(&Server) -> Result<Report, Failure> + 'static) -> Promise {
+        let server = self.server.clone();
+        future_to_promise(async move { Ok(json::text(&work(&server).await.unwrap_or_else(Report::from)).into()) })
+    }
+
+    /// A refusal becomes an `Error` with a `code`.
+    fn as_approver(&self, work: impl AsyncFnOnce(&Server) -> Result<String, Refusal> + 'static) -> Promise {
+        let server = self.server.clone();
+        future_to_promise(async move {
+            work(&server).await.map(JsValue::from).map_err(|refusal| {
+                let (_, code, message) = refusal.describe();
+                let error = js_sys::Error::new(&message).into();
+                js_sys::Reflect::set(&error, &"code".into(), &code.into()).err().unwrap_or(error)
+            })
+        })
+    }
+
     /// Runs `work` until it ends or the core closes. Its error becomes a rejection.
     fn promise(&self, work: impl AsyncFnOnce(&Server) -> Result<String, String> + 'static) -> Promise {
-        let server = self.0.clone();
+        let server = self.server.clone();
         future_to_promise(async move {
             let answer = unless(server.closed(), work(&server)).await;
             let answer = answer.unwrap_or_else(|| Err("This belljar is closed.".to_owned()));

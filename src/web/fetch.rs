@@ -2,12 +2,13 @@
 
 use super::clock::aborted;
 use crate::ports::Task;
-use crate::wire::http::{self, BodyError};
-use js_sys::{Reflect, Uint8Array};
+use crate::wire::http::{self, Body, BodyError};
+use futures_util::stream::{LocalBoxStream, StreamExt};
+use js_sys::{Promise, Reflect, Uint8Array};
 use std::cell::OnceCell;
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::JsFuture;
-use web_sys::{Headers, ReadableStreamDefaultReader, Request, Response, ResponseInit};
+use wasm_bindgen_futures::{JsFuture, spawn_local};
+use web_sys::{Headers, ReadableStream, ReadableStreamDefaultReader, Request, Response, ResponseInit};
 
 pub struct WebRequest {
     request: Request,
@@ -54,7 +55,43 @@ impl http::Request for WebRequest {
     }
 }
 
-pub fn respond(response: &http::Response) -> Result<Response, JsValue> {
+#[wasm_bindgen]
+extern "C" {
+    type TransformStream;
+    #[wasm_bindgen(constructor)]
+    fn new() -> TransformStream;
+    #[wasm_bindgen(method, getter)]
+    fn readable(this: &TransformStream) -> ReadableStream;
+    #[wasm_bindgen(method, getter)]
+    fn writable(this: &TransformStream) -> WritableStream;
+
+    type WritableStream;
+    #[wasm_bindgen(method, js_name = getWriter)]
+    fn writer(this: &WritableStream) -> Writer;
+
+    type Writer;
+    #[wasm_bindgen(method)]
+    fn write(this: &Writer, chunk: Uint8Array) -> Promise;
+    #[wasm_bindgen(method)]
+    fn close(this: &Writer) -> Promise;
+}
+
+fn readable(mut chunks: LocalBoxStream<'static, String>) -> ReadableStream {
+    let pipe = TransformStream::new();
+    let writer = pipe.writable().writer();
+    spawn_local(async move {
+        while let Some(chunk) = chunks.next().await {
+            // An error means that the reader has gone.
+            if JsFuture::from(writer.write(chunk.as_bytes().into())).await.is_err() {
+                return;
+            }
+        }
+        let _ = JsFuture::from(writer.close()).await;
+    });
+    pipe.readable()
+}
+
+pub fn respond(response: http::Response) -> Result<Response, JsValue> {
     let headers = Headers::new()?;
     for (name, value) in &response.headers {
         headers.append(name, value)?;
@@ -62,5 +99,9 @@ pub fn respond(response: &http::Response) -> Result<Response, JsValue> {
     let init = ResponseInit::new();
     init.set_status(response.status);
     init.set_headers(&headers);
-    Response::new_with_opt_str_and_init(response.body.as_deref(), &init)
+    match response.body {
+        Body::Empty => Response::new_with_opt_str_and_init(None, &init),
+        Body::Text(text) => Response::new_with_opt_str_and_init(Some(&text), &init),
+        Body::Stream(chunks) => Response::new_with_opt_readable_stream_and_init(Some(&readable(chunks)), &init),
+    }
 }

@@ -31,7 +31,16 @@ export interface Edge {
   /** The module, the compiler's log, or `null` for a crash. */
   compile(source: string): Promise<Uint8Array | string | null>;
 }
+export interface HostRecords {
+  /** From a query to pairs of key and value, both as JSON. */
+  read(shard: string, query: string): Promise<string>;
+  /** From a change to whether it was made, both as JSON. */
+  change(shard: string, change: string): Promise<string>;
+  close(): void;
+}
 export interface HostStore {
+  /** Whether its data outlives the process. */
+  isDurable: boolean;
   /** From a transaction to its last statement's rows, both as JSON. */
   transact(transaction: string, migrations: string[]): Promise<string>;
   close(): void;
@@ -54,6 +63,8 @@ export interface Local {
   readFile(path: string): Promise<string>;
   /** The addresses, as JSON. */
   resolve(name: string): Promise<string>;
+  processName: string;
+  hasEnded(processName: string): boolean;
 }
 export interface Host {
   /** Set on Node. */
@@ -63,6 +74,11 @@ export interface Host {
   /** Set on Cloudflare. */
   edge?: Edge;
   store?: HostStore;
+  /** Set in a browser, which has no SQL. */
+  records?: HostRecords;
+  /** `onApproval` and `onEvent`, on JSON. */
+  askApproval(calls: string): Promise<string>;
+  tellEvent(event: string): void;
   /** As JSON: the claims, or a string that says why the token is invalid. Rejects if the keys can't be had. */
   verifyJwt(token: string, options: string): Promise<string>;
   /** The Worker's first message says that it is ready. After that it answers each message with one. */
@@ -95,6 +111,12 @@ extern "C" {
     pub fn edge(this: &Host) -> Option<Edge>;
     #[wasm_bindgen(method, getter)]
     pub fn store(this: &Host) -> Option<HostStore>;
+    #[wasm_bindgen(method, getter)]
+    pub fn records(this: &Host) -> Option<HostRecords>;
+    #[wasm_bindgen(method, js_name = askApproval)]
+    pub fn ask_approval(this: &Host, calls: &str) -> Promise;
+    #[wasm_bindgen(method, js_name = tellEvent)]
+    pub fn tell_event(this: &Host, event: &str);
     #[wasm_bindgen(method, js_name = verifyJwt)]
     pub fn verify_jwt(this: &Host, token: &str, options: &str) -> Promise;
 
@@ -130,6 +152,10 @@ extern "C" {
     pub fn read_file(this: &Local, path: &str) -> Promise;
     #[wasm_bindgen(method)]
     pub fn resolve(this: &Local, name: &str) -> Promise;
+    #[wasm_bindgen(method, getter, js_name = processName)]
+    pub fn process_name(this: &Local) -> String;
+    #[wasm_bindgen(method, js_name = hasEnded)]
+    pub fn has_ended(this: &Local, process_name: &str) -> bool;
 
     #[derive(Clone)]
     pub type Edge;
@@ -152,7 +178,15 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn dispose(this: &EdgeInstance);
 
+    pub type HostRecords;
+    #[wasm_bindgen(method, js_name = read)]
+    pub fn read_json(this: &HostRecords, shard: &str, query: &str) -> Promise;
+    #[wasm_bindgen(method, js_name = change)]
+    pub fn change_json(this: &HostRecords, shard: &str, change: &str) -> Promise;
+
     pub type HostStore;
+    #[wasm_bindgen(method, getter, js_name = isDurable)]
+    pub fn is_durable(this: &HostStore) -> bool;
     #[wasm_bindgen(method)]
     pub fn transact(this: &HostStore, transaction: &str, migrations: Vec<String>) -> Promise;
 

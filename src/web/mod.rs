@@ -8,12 +8,15 @@ mod api;
 mod bundled;
 mod clock;
 mod compiler;
+#[cfg(feature = "core")]
+mod controls;
 mod edge;
 mod engine;
 mod fetch;
 mod host;
 mod machine;
 mod pool;
+mod ports;
 mod recycle;
 mod remote;
 #[cfg(feature = "core")]

@@ -1,9 +1,10 @@
-//! The ports that are one call into TypeScript: the store, and the check of a JWT's signature.
+//! The ports that are one call into TypeScript: the stores, the operator's callbacks, and the check of a JWT's signature.
 
-use super::host::{Host, HostStore};
+use super::host::{Host, HostRecords, HostStore};
 use super::message_of;
 use crate::json;
-use crate::ports::{JwtError, JwtVerifier, Store, Task};
+use crate::ports::{JwtError, JwtVerifier, Operator, Records, Store, Task};
+use crate::store::records::{Change, Query};
 use crate::store::{MIGRATIONS, Transaction};
 use js_sys::Promise;
 use serde::de::DeserializeOwned;
@@ -18,6 +19,26 @@ pub async fn parsed<T: DeserializeOwned>(promise: Promise) -> Result<T, String> 
 impl Store for HostStore {
     fn run(&self, transaction: Transaction) -> Task<'_, Result<Vec<Value>, String>> {
         Box::pin(parsed(self.transact(&json::text(&transaction), MIGRATIONS.map(str::to_owned).into())))
+    }
+}
+
+impl Records for HostRecords {
+    fn read<'a>(&'a self, shard: &'a str, query: Query) -> Task<'a, Result<Vec<(String, String)>, String>> {
+        Box::pin(parsed(self.read_json(shard, &json::text(&query))))
+    }
+
+    fn change<'a>(&'a self, shard: &'a str, change: Change) -> Task<'a, Result<bool, String>> {
+        Box::pin(parsed(self.change_json(shard, &json::text(&change))))
+    }
+}
+
+impl Operator for Host {
+    fn ask(&self, calls: &str) -> Task<'static, Result<Value, String>> {
+        Box::pin(parsed(self.ask_approval(calls)))
+    }
+
+    fn tell(&self, event: &str) {
+        self.tell_event(event);
     }
 }
 

@@ -73,6 +73,14 @@ impl System for Host {
         Ok(Process { write: Box::new(move |text| child.write(text)), output })
     }
 
+    fn process_name(&self) -> Option<String> {
+        Some(self.local()?.process_name())
+    }
+
+    fn has_ended(&self, process_name: &str) -> bool {
+        self.local().is_some_and(|local| local.has_ended(process_name))
+    }
+
     fn read_file(&self, path: &str) -> Task<'static, Result<String, String>> {
         let reading = self.local().map(|local| JsFuture::from(local.read_file(path)));
         Box::pin(async move {

@@ -1,6 +1,7 @@
 //! HTTP messages, apart from any one runtime's classes.
 
 use crate::ports::Task;
+use futures_util::stream::LocalBoxStream;
 
 pub trait Request {
     fn method(&self) -> String;
@@ -57,16 +58,28 @@ impl<'a> Location<'a> {
 pub struct Response {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
-    pub body: Option<String>,
+    pub body: Body,
+}
+
+pub enum Body {
+    Empty,
+    Text(String),
+    Stream(LocalBoxStream<'static, String>),
 }
 
 impl Response {
     pub fn empty(status: u16) -> Self {
-        Self { status, headers: Vec::new(), body: None }
+        Self { status, headers: Vec::new(), body: Body::Empty }
     }
 
     pub fn json(status: u16, body: String) -> Self {
-        Self { status, headers: Vec::new(), body: Some(body) }.with("content-type", "application/json")
+        Self { status, headers: Vec::new(), body: Body::Text(body) }.with("content-type", "application/json")
+    }
+
+    /// `events` are in the form of SSE already.
+    pub fn events(events: LocalBoxStream<'static, String>) -> Self {
+        let response = Self { status: 200, headers: Vec::new(), body: Body::Stream(events) };
+        response.with("content-type", "text/event-stream").with("cache-control", "no-cache, no-transform")
     }
 
     /// A refusal, as a JSON-RPC error so that MCP clients show its message.

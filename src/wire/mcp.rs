@@ -41,6 +41,8 @@ pub struct Meta {
     pub protocol_version: Option<String>,
     #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
     pub client_capabilities: Option<Value>,
+    #[serde(rename = "progressToken")]
+    pub progress_token: Option<Value>,
 }
 
 /// The HTTP headers that mirror a request's body.

@@ -1,12 +1,20 @@
 //! A host with no network, processes or files. Upstreams are tested on the built package, against real servers.
 
-use belljar::ports::{Http, Process, System, Task};
+use belljar::ports::{Http, Operator, Process, System, Task};
 use belljar::wire::fetch::{Incoming, Outgoing};
 
 pub struct Offline;
 
 fn refusal<T: 'static>() -> Task<'static, Result<T, String>> {
     Box::pin(async { Err("offline".to_owned()) })
+}
+
+impl Operator for Offline {
+    fn ask(&self, _: &str) -> Task<'static, Result<serde_json::Value, String>> {
+        refusal()
+    }
+
+    fn tell(&self, _: &str) {}
 }
 
 impl Http for Offline {

@@ -25,6 +25,7 @@ pub struct Simulation {
     timers: RefCell<Vec<(f64, oneshot::Sender<()>)>>,
     /// `NAME at TIME` for each call, and `NAME dropped` for each that was cancelled.
     log: Rc<RefCell<Vec<String>>>,
+    random: RefCell<Option<fastrand::Rng>>,
     pub compiles: Cell<u32>,
 }
 
@@ -44,7 +45,7 @@ impl Clock for Simulation {
     }
 
     fn random(&self) -> [u8; 32] {
-        [7; 32]
+        std::array::from_fn(|_| self.random.borrow_mut().get_or_insert_with(|| fastrand::Rng::with_seed(7)).u8(..))
     }
 }
 
@@ -118,6 +119,8 @@ impl World {
             tools: simulation.clone(),
             clock: simulation.clone(),
             store: None,
+            records: None,
+            operator: Rc::new(Offline),
             jwt: simulation.clone(),
             http: Rc::new(Offline),
             system: Rc::new(Offline),

@@ -1,0 +1,34 @@
+// Prints an outcome, and writes its journal.
+import { type FileHandle, open } from "node:fs/promises";
+import { stringifyJson } from "../shared/json.js";
+import { messageOf } from "../shared/tools.js";
+import type { Outcome } from "../shared/types.js";
+import { UsageError } from "./flags.js";
+
+/** Before the run, so that a bad path costs no call. What the file holds stays until there is a journal. */
+export async function openRecord(path: string | undefined): Promise<FileHandle | undefined> {
+  if (path === undefined) return undefined;
+  return open(path, "a", 0o600).catch((error: unknown) => {
+    throw new UsageError(`--record: could not write ${path}: ${messageOf(error)}`);
+  });
+}
+
+/** Gives the exit code. */
+export async function printOutcome(
+  { journal, journalError, ...outcome }: Outcome,
+  record?: FileHandle,
+): Promise<number> {
+  process.stdout.write(`${stringifyJson(outcome)}\n`);
+  if (outcome.paused?.answered) {
+    console.error("belljar: The answer is stored. The tools are not set up here, so the run goes on at code_resume.");
+  } else if (outcome.paused) {
+    console.error(`belljar: To go on: belljar approve ${outcome.paused.runId} --pause ${outcome.paused.pauseId}`);
+  }
+  if (record) {
+    if (journal === undefined) throw new Error(`--record: nothing was recorded: ${journalError ?? "nothing ran here"}`);
+    await record.truncate();
+    await record.writeFile(`${journal}\n`);
+    await record.close();
+  }
+  return outcome.error === undefined ? 0 : 1;
+}

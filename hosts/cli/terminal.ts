@@ -1,0 +1,9 @@
+const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+const escaped = (character: string) =>
+  character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** Programs and tools choose this text, and must not get to steer the terminal or hide anything. JSON stays JSON. */
+export function print(lines: string[]): void {
+  process.stdout.write(lines.map((line) => `${line.replace(UNSEEN, escaped)}\n`).join(""));
+}

@@ -1,0 +1,76 @@
+// The public types for approvals, traces and history.
+import type { CallStatus, ErrorCode, Json, Language, Outcome } from "./types.js";
+
+export interface PendingCall {
+  id: string;
+  name: string;
+  args: Json;
+}
+
+export interface DryRunCall extends PendingCall {
+  /** Why the policy would refuse it. */
+  refused?: string;
+}
+
+export interface Pause {
+  runId: string;
+  pauseId: string;
+  calls: PendingCall[];
+  /** The answer is stored, but this jar lacks the tools to go on. One that has them does so on `resume`. */
+  answered?: true;
+}
+
+export interface Approval {
+  pauseId: string;
+  /** For all the calls, or for each. */
+  decision: boolean | boolean[];
+}
+
+export interface TracedCall {
+  id: number;
+  name: string;
+  decision: "allowed" | "denied" | "asked" | "approved" | "rejected" | "invalid";
+  status: CallStatus;
+  /** When it was sent, from the start of the run. */
+  startMs: number;
+  ms: number;
+  requestBytes: number;
+  replyBytes: number;
+}
+
+/** `call` and `own` are direct calls, to a catalog tool and to one of belljar's own. */
+export type RunLanguage = Language | "call" | "own";
+
+export interface RunSummary {
+  runId: string;
+  status: "running" | "paused" | "answered" | "succeeded" | "failed" | "interrupted" | "expired" | "dry_run";
+  language: RunLanguage;
+  /** In milliseconds since 1970. */
+  startedAt: number;
+  error?: ErrorCode;
+  callCount: number;
+  /** Without the waits for a person. */
+  ms: number;
+  fuel: number;
+  /** At its peak. */
+  memoryPages: number;
+}
+
+export type RunEvent =
+  | { type: "start" | "resume"; runId: string; language: RunLanguage }
+  | ({ type: "call"; runId: string } & TracedCall)
+  | ({ type: "pause" | "end" } & RunSummary);
+
+export interface RunListing extends RunSummary {
+  /** Set for a run that a JWT's subject started. */
+  owner?: string;
+  paused?: Pause;
+  expiresAt?: number;
+}
+
+export interface RunDetails extends RunListing {
+  /** The first hundred. */
+  calls: TracedCall[];
+  /** Of a run that has paused, or with `keepJournals`. */
+  outcome?: Outcome;
+}

@@ -1,0 +1,215 @@
+//! Runs in the store: those that are paused, those that are writing, and the last that ended.
+//!
+//! Each owner has a shard. A run's [`Head`] is under `open/` until it ends, and then under `kept/` if someone may
+//! still collect its outcome, or else `past/`. Its larger parts are under `body/`. Every change of state is one
+//! atomic change that expects the state before it, so of two that race, one has no effect.
+
+mod head;
+mod tenure;
+
+use crate::error::Failure;
+use crate::json;
+use crate::limits::{HISTORY_MS, Limits};
+use crate::ports::{Clock, Ports, Records, System};
+use crate::program::Kind;
+use crate::run::{Account, CallRecord};
+use crate::store::records::{Change, Query, Range, Shard};
+use crate::text::{hex, sha256};
+pub use head::{Head, Status, Summary};
+use serde::de::DeserializeOwned;
+use std::cell::Cell;
+use std::rc::Rc;
+pub use tenure::Tenure;
+
+const FOLDERS: [&str; 3] = ["open", "kept", "past"];
+const OPERATOR_SHARD: &str = "runs";
+/// History is cut back to its bound at one ending in this many.
+const TRIM_EVERY: u32 = 16;
+
+pub struct History {
+    records: Rc<dyn Records>,
+    clock: Rc<dyn Clock>,
+    system: Rc<dyn System>,
+    limits: Limits,
+    /// Whether the records outlive the process.
+    pub is_durable: bool,
+    pub keeps_journals: bool,
+    endings: Cell<u32>,
+}
+
+/// A run's head as it was read.
+pub struct Found {
+    pub head: Head,
+    /// The text, for a change to expect.
+    stored: String,
+}
+
+/// A run's larger parts.
+#[derive(Clone, Copy)]
+pub enum Part {
+    /// Its [`Account`], payloads and all.
+    Account,
+    /// The first of its calls, for a run whose account is not kept.
+    Trace,
+    Journal,
+    /// What a paused run needs besides its journal.
+    Context,
+}
+
+impl Part {
+    fn folder(self, run_id: &str) -> String {
+        format!("body/{run_id}/{}", ["account", "trace", "journal", "context"][self as usize])
+    }
+}
+
+fn owner_tag(owner: &str) -> String {
+    sha256(owner.as_bytes())[..16].to_owned()
+}
+
+impl History {
+    pub fn new(records: Rc<dyn Records>, ports: &Ports, limits: Limits, keeps_journals: bool) -> Self {
+        let (clock, system, is_durable) = (ports.clock.clone(), ports.system.clone(), ports.records.is_some());
+        Self { records, clock, system, limits, is_durable, keeps_journals, endings: Cell::new(0) }
+    }
+
+    /// A new run's id sorts by time, and names its owner's shard.
+    pub fn begin(&self, owner: Option<&str>, language: Kind, random: &[u8]) -> Tenure<'_> {
+        let now = self.clock.epoch_ms();
+        let mut id = hex(&(now as u64).to_be_bytes()[2..]) + &hex(random);
+        id.extend(owner.map(|owner| format!("-{}", owner_tag(owner))));
+        Tenure::new(self, Head::new(id, owner.map(str::to_owned), language, now))
+    }
+
+    fn shard(&self, tag: Option<&str>) -> Shard {
+        let name = tag.map_or_else(|| OPERATOR_SHARD.to_owned(), |tag| format!("{OPERATOR_SHARD}:{tag}"));
+        Shard { records: self.records.clone(), name }
+    }
+
+    pub fn shard_of_owner(&self, owner: Option<&str>) -> Shard {
+        self.shard(owner.map(owner_tag).as_deref())
+    }
+
+    fn shard_of(&self, run_id: &str) -> Shard {
+        self.shard(run_id.split_once('-').map(|(_, tag)| tag))
+    }
+
+    /// A change to a shard of runs, and the time at which history written now expires.
+    pub fn change(&self) -> (Change, Option<f64>) {
+        let expiry = self.clock.epoch_ms() + HISTORY_MS;
+        (Change { keep_until: Some(expiry + f64::from(crate::limits::LONGEST_MS)), ..Change::default() }, Some(expiry))
+    }
+
+    /// A run whose process has gone is ended here, as `interrupted`.
+    pub async fn find(&self, run_id: &str) -> Result<Option<Found>, String> {
+        if run_id.len() > 64 || !run_id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
+            return Ok(None);
+        }
+        let (shard, keys) = (self.shard_of(run_id), FOLDERS.map(|folder| format!("{folder}/{run_id}")));
+        loop {
+            let rows = shard.read(Query::Keys(keys.to_vec())).await?;
+            let Some((_, stored)) = keys.iter().find_map(|key| rows.iter().find(|row| row.0 == *key)) else {
+                return Ok(None);
+            };
+            let found = Found { head: Head::read(stored)?, stored: stored.clone() };
+            if found.head.summary.status != Status::Running || self.is_attended(&found.head) {
+                return Ok(Some(found));
+            }
+            self.interrupt(found).await?;
+        }
+    }
+
+    /// Whether a process is working on the run.
+    pub fn is_attended(&self, head: &Head) -> bool {
+        head.lease.as_ref().is_some_and(|lease| {
+            lease.until > self.clock.epoch_ms() && !lease.process.as_ref().is_some_and(|it| self.system.has_ended(it))
+        })
+    }
+
+    /// This also takes the run's lock, so that a process that was only slow sends nothing more.
+    async fn interrupt(&self, Found { mut head, stored }: Found) -> Result<bool, String> {
+        let failure = Failure::interrupted("The process that ran it ended, and no call will be sent again");
+        let account = Account::of_lost_run(failure, &head.tally);
+        head.settle(&account);
+        let (id, (mut change, expiry)) = (head.id(), self.change());
+        change.expect.push((format!("open/{id}"), Some(stored)));
+        change.remove = vec![format!("open/{id}"), format!("past/{id}"), format!("lock/{id}")];
+        change.clear.push(Range::under(&format!("body/{id}")));
+        change.put.push((format!("kept/{id}"), json::text(&head), expiry));
+        change.put_long(&Part::Account.folder(id), &json::text(&account), expiry);
+        self.shard_of(id).change(change).await
+    }
+
+    /// Stores a person's answer to a paused run. Gives `false` if the run has moved on since it was found.
+    pub async fn answer(&self, Found { mut head, stored }: Found, approved: Vec<bool>) -> Result<bool, String> {
+        let Some(asked) = &mut head.asked else { return Ok(false) };
+        (asked.approved, head.summary.status) = (Some(approved), Status::Answered);
+        let (expiry, (mut change, _)) = (Some(asked.expires_at), self.change());
+        let key = format!("open/{}", head.id());
+        change.expect.push((key.clone(), Some(stored)));
+        change.put.push((key, json::text(&head), expiry));
+        self.shard_of(head.id()).change(change).await
+    }
+
+    pub async fn text(&self, run_id: &str, part: Part) -> Result<Option<String>, String> {
+        self.shard_of(run_id).get_long(&part.folder(run_id)).await
+    }
+
+    pub async fn part<T: DeserializeOwned>(&self, run_id: &str, part: Part) -> Result<Option<T>, String> {
+        let text = self.text(run_id, part).await?;
+        text.map(|text| serde_json::from_str(&text).map_err(|_| "A stored run is damaged".to_owned())).transpose()
+    }
+
+    pub async fn trace(&self, run_id: &str) -> Result<Vec<CallRecord>, String> {
+        Ok(self.part(run_id, Part::Trace).await?.unwrap_or_default())
+    }
+
+    /// An owner's runs, newest first. The operator also gets those of other owners that are open.
+    pub async fn list(&self, owner: Option<&str>) -> Result<Vec<Head>, String> {
+        let (shard, mut rows) = (self.shard_of_owner(owner), Vec::new());
+        for (_, tag) in shard.read(Query::all("owners")).await? {
+            rows.extend(self.shard(Some(&tag)).read(Query::all("open")).await?);
+        }
+        rows.extend(shard.read(Query::all("open")).await?);
+        for folder in ["kept", "past"] {
+            rows.extend(shard.read(Query::last(folder, 0, self.limits.history)).await?);
+        }
+        let mut heads = std::collections::BTreeMap::new();
+        // A paused run also has an entry in `past/`, which shows once the pause has expired.
+        for (_, stored) in rows.iter().rev() {
+            let mut head = Head::read(stored)?;
+            if head.summary.status == Status::Running && !self.is_attended(&head) {
+                head = self.find(head.id()).await?.map_or(head, |found| found.head);
+            }
+            heads.insert(head.id().to_owned(), head);
+        }
+        let mut ended = 0;
+        let is_shown = |head: &Head| {
+            let is_open = head.lease.is_some() || head.asked.is_some();
+            ended += u32::from(!is_open);
+            (is_open || ended <= self.limits.history) && (owner.is_none() || head.owner.as_deref() == owner)
+        };
+        Ok(heads.into_values().rev().filter(is_shown).collect())
+    }
+
+    async fn trim(&self, shard: &Shard) -> Result<(), String> {
+        if !self.endings.replace(self.endings.get().wrapping_add(1)).is_multiple_of(TRIM_EVERY) {
+            return Ok(());
+        }
+        let (mut change, _) = self.change();
+        change.durability = crate::store::Durability::Relaxed;
+        // Outcomes that wait to be collected have a bound of their own, so that other runs don't push them out.
+        for (folder, most) in [("past", self.limits.history), ("kept", self.limits.paused_runs)] {
+            for (key, stored) in shard.read(Query::last(folder, most, 16 * TRIM_EVERY)).await? {
+                // The parts of a run that may still be paused expire by themselves.
+                if !stored.contains(r#""status":"expired""#) {
+                    change.clear.push(Range::under(&key.replacen(folder, "body", 1)));
+                }
+                change.remove.push(key);
+            }
+        }
+        if !change.remove.is_empty() {
+            shard.change(change).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! What a run is waiting for.
+
+use crate::error::Failure;
+use crate::ports::Task;
+use futures_util::future::{AbortHandle, Abortable, FutureExt, LocalBoxFuture};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use std::collections::HashMap;
+use std::task::{Context, Poll};
+
+pub enum News {
+    Reply(u32, Result<String, Failure>),
+    Alarm,
+    Heartbeat,
+}
+
+/// The calls that are out, and the timers. Dropping a call tells its tool to stop.
+#[derive(Default)]
+pub struct Outstanding<'call> {
+    replies: FuturesUnordered<Abortable<LocalBoxFuture<'call, News>>>,
+    pub alarm: Option<Task<'static, ()>>,
+    pub heartbeat: Option<Task<'static, ()>>,
+    handles: HashMap<u32, AbortHandle>,
+}
+
+impl<'call> Outstanding<'call> {
+    pub fn add(&mut self, id: u32, reply: Task<'call, Result<String, Failure>>) {
+        let (handle, registration) = AbortHandle::new_pair();
+        self.handles.insert(id, handle);
+        self.replies.push(Abortable::new(reply.map(move |reply| News::Reply(id, reply)).boxed_local(), registration));
+    }
+
+    pub fn cancel(&mut self, id: u32) {
+        if let Some(handle) = self.handles.remove(&id) {
+            handle.abort();
+        }
+    }
+
+    fn poll_news(&mut self, context: &mut Context) -> Poll<News> {
+        // An error here is a call that was cancelled.
+        while let Poll::Ready(Some(reply)) = self.replies.poll_next_unpin(context) {
+            if let Ok(news @ News::Reply(id, _)) = reply {
+                self.handles.remove(&id);
+                return Poll::Ready(news);
+            }
+        }
+        for (timer, news) in [(&mut self.alarm, News::Alarm), (&mut self.heartbeat, News::Heartbeat)] {
+            if timer.take_if(|timer| timer.poll_unpin(context).is_ready()).is_some() {
+                return Poll::Ready(news);
+            }
+        }
+        Poll::Pending
+    }
+
+    pub async fn next(&mut self) -> News {
+        std::future::poll_fn(|context| self.poll_news(context)).await
+    }
+}

@@ -1,0 +1,71 @@
+//! On whose behalf something runs, and who is there to watch it and to be asked.
+
+use super::elicit::Elicitor;
+use crate::policy::Rights;
+use crate::run::Budget;
+use futures_util::lock::Mutex;
+use serde_json::Value;
+use std::rc::Rc;
+
+/// Is given each event of a run.
+pub type Watcher = Rc<dyn Fn(&Value)>;
+
+/// How the caller's client reaches a person. `onApproval` comes before any of these.
+#[derive(Clone, Default)]
+pub enum Person {
+    #[default]
+    Absent,
+    /// The run waits while the client asks.
+    Present(Rc<Elicitor>),
+    /// The run pauses, and the client repeats its request with the answer.
+    OnRetry,
+}
+
+#[derive(Clone, Default)]
+pub struct Caller {
+    pub rights: Rights,
+    /// One of an authorization server's users. `None` is the operator, however they came in.
+    pub owner: Option<String>,
+    pub person: Person,
+    pub watcher: Option<Watcher>,
+    pub wants_journal: bool,
+    pub(super) outer: Option<Rc<OuterRun>>,
+}
+
+/// A run, as the runs that it starts through `belljar.mcp.message` see it.
+pub(super) struct OuterRun {
+    pub budget: Rc<Budget>,
+    pub depth: u32,
+    /// Its runs go one at a time, so that nesting can't multiply the memory in use.
+    pub turn: Mutex<()>,
+}
+
+impl Caller {
+    pub fn with_rights(rights: Rights) -> Self {
+        Self { rights, ..Self::default() }
+    }
+
+    /// `owner` is what authentication gave.
+    pub(super) fn of_owner(owner: &str) -> Self {
+        Self { owner: super::auth::is_one_of_many(owner).then(|| owner.to_owned()), ..Self::default() }
+    }
+
+    pub(super) fn asking(mut self, person: Person) -> Self {
+        self.rights.can_ask = !matches!(person, Person::Absent);
+        Self { person, ..self }
+    }
+
+    pub(super) fn depth(&self) -> u32 {
+        self.outer.as_ref().map_or(1, |outer| outer.depth + 1)
+    }
+
+    /// The caller that a run with this budget is, to the runs that it starts. A module has no person behind it.
+    pub(super) fn nested(&self, budget: Rc<Budget>) -> Self {
+        let outer = Some(Rc::new(OuterRun { budget, depth: self.depth(), turn: Mutex::new(()) }));
+        Self { outer, watcher: None, wants_journal: false, ..self.clone() }.asking(Person::Absent)
+    }
+
+    pub fn is_nested(&self) -> bool {
+        self.outer.is_some()
+    }
+}

@@ -1,0 +1,174 @@
+//! Asks the person behind an MCP client, in both eras of the protocol.
+
+use super::tools::ToolResult;
+use super::{Caller, Outlet, Server};
+use crate::history::Status;
+use crate::json;
+use crate::ports::{Clock, Task, unless};
+use crate::run::{Answer, Ending, Pause, Question};
+use crate::store::Durability;
+use crate::store::records::{Change, Shard};
+use crate::text::{hex, sha256};
+use crate::wire::jsonrpc::Error;
+use futures_util::future::Shared;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+use std::rc::Rc;
+
+/// The one key of `inputRequests`.
+const REQUEST_KEY: &str = "approval";
+const ID_PREFIX: &str = "belljar-";
+const POLL_MS: [f64; 2] = [10.0, 400.0];
+
+/// Whether a client with these capabilities can show a form.
+pub fn can_elicit(capabilities: Option<&Value>) -> bool {
+    let modes = capabilities.and_then(|capabilities| capabilities["elicitation"].as_object());
+    modes.is_some_and(|modes| modes.is_empty() || modes.contains_key("form"))
+}
+
+fn field(question: &Question) -> String {
+    format!("call_{}", question.id)
+}
+
+/// The parameters of `elicitation/create`. Arguments are shown whole, because they are what is sent.
+fn form(questions: &[Question]) -> Value {
+    let (mut message, mut properties) =
+        ("A program wants to make these calls. Accept to allow those that are ticked.\n".to_owned(), Map::new());
+    for (index, question) in questions.iter().enumerate() {
+        let name = json::visible(&json::text(&question.name));
+        let title = format!("{}. {}", index + 1, &name[1..name.len() - 1]);
+        message += &format!("\n{title} {}", json::visible(question.args.get()));
+        properties.insert(field(question), json!({ "type": "boolean", "title": title, "default": true }));
+    }
+    json!({ "mode": "form", "message": message, "requestedSchema": { "type": "object", "properties": properties } })
+}
+
+/// Gives `None` for what is no `ElicitResult`.
+fn read_form(result: &Value, questions: &[Question]) -> Option<Vec<bool>> {
+    let is_accepted = match result["action"].as_str()? {
+        "accept" => true,
+        "decline" | "cancel" => false,
+        _ => return None,
+    };
+    let is_ticked = |question| result["content"].get(field(question)).is_none_or(|value| *value == true);
+    Some(questions.iter().map(|question| is_accepted && is_ticked(question)).collect())
+}
+
+/// Asks by a request of the server's own, as the legacy era does. The response comes in another message, which on
+/// Cloudflare may reach another isolate, so it passes through the store.
+pub struct Elicitor {
+    pub outlet: Outlet,
+    /// Ends when no response can come.
+    pub hangup: Shared<Task<'static, ()>>,
+    pub shard: Shard,
+    pub clock: Rc<dyn Clock>,
+    pub lifetime_ms: f64,
+}
+
+/// Tells the client to close its form, if it is dropped unanswered.
+struct OpenForm<'a>(Option<&'a str>, &'a Outlet);
+
+impl Drop for OpenForm<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = self.0 {
+            self.1(
+                json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } })
+                    .to_string(),
+            );
+        }
+    }
+}
+
+impl Elicitor {
+    /// Gives `None` if the client goes away or answers with an error.
+    pub async fn ask(&self, questions: &[Question]) -> Option<Answer> {
+        let id = format!("{ID_PREFIX}{}", hex(&self.clock.random()[..16]));
+        let (key, expiry) = (format!("forms/{id}"), Some(self.clock.epoch_ms() + self.lifetime_ms));
+        let opening = Change {
+            put: vec![(key.clone(), String::new(), expiry)],
+            durability: Durability::Relaxed,
+            ..Change::default()
+        };
+        self.shard.change(opening).await.ok()?;
+        (self.outlet)(
+            json!({ "jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": form(questions) })
+                .to_string(),
+        );
+        let mut open = OpenForm(Some(&id), &self.outlet);
+        let [mut ms, longest_ms] = POLL_MS;
+        let result = loop {
+            let has_hung_up = unless(self.hangup.clone(), self.clock.sleep(ms)).await.is_none();
+            match self.shard.get(&key).await.ok()?? {
+                result if !result.is_empty() || has_hung_up => break result,
+                _ => ms = longest_ms.min(ms * 1.5),
+            }
+        };
+        open.0 = None;
+        let _ =
+            self.shard.change(Change { remove: vec![key], durability: Durability::Relaxed, ..Change::default() }).await;
+        read_form(&serde_json::from_str(&result).ok()?, questions).map(Answer::of_person)
+    }
+}
+
+/// The modern era's way to ask: the client repeats its request with the answer and this state.
+pub fn input_required(pause: &Pause, ticket: &str) -> ToolResult {
+    let request = json!({ "method": "elicitation/create", "params": form(&pause.calls) });
+    let state = format!("{} {ticket}", pause.run_id);
+    json!({ "resultType": "input_required", "requestState": state, "inputRequests": { REQUEST_KEY: request } }).into()
+}
+
+impl Server {
+    /// Hands a client's response to the [`Elicitor`] that waits for it, if one does.
+    pub(super) async fn deliver(&self, response: &RawValue, caller: &Caller) -> Option<()> {
+        let response: Value = serde_json::from_str(response.get()).ok()?;
+        let id = response["id"].as_str().filter(|id| id.starts_with(ID_PREFIX) && id.len() < 64)?;
+        let result = Some(response["result"].to_string()).filter(|result| result.len() <= crate::limits::ROW_BYTES)?;
+        let (key, (mut change, expiry)) = (format!("forms/{id}"), self.jar.history.change());
+        change.expect.push((key.clone(), Some(String::new())));
+        change.put.push((key, result, expiry));
+        self.jar.history.shard_of_owner(caller.owner.as_deref()).change(change).await.ok().map(drop)
+    }
+
+    /// Goes on with a request that was answered with [`input_required`].
+    ///
+    /// # Errors
+    /// If the state is not one that this server gave this caller.
+    pub(super) async fn retry(
+        &self,
+        state: &RawValue,
+        responses: Option<&RawValue>,
+        caller: &Caller,
+        cancellation: Task<'_, ()>,
+    ) -> Result<ToolResult, Error> {
+        let history = &self.jar.history;
+        let invalid =
+            || Error::invalid_params("params.requestState is unknown or has expired. Make the call again without it.");
+        let store_failed = |cause| Error::new(Error::SERVER, format!("The store failed: {cause}"));
+        let state: String = serde_json::from_str(state.get()).map_err(|_| invalid())?;
+        let (run_id, ticket) = state.split_once(' ').ok_or_else(invalid)?;
+        let found = history.find(run_id).await.map_err(store_failed)?;
+        let found = found.filter(|found| found.head.owner == caller.owner).ok_or_else(invalid)?;
+        let language = found.head.summary.language;
+        // Once its pause is over, a state approves nothing: it only collects, as `code_resume` would.
+        if found.head.summary.status == Status::Paused {
+            let asked = found
+                .head
+                .asked
+                .as_ref()
+                .filter(|it| it.ticket == Some(sha256(ticket.as_bytes())))
+                .ok_or_else(invalid)?;
+            let account: Option<crate::run::Account> =
+                history.part(run_id, crate::history::Part::Account).await.map_err(store_failed)?;
+            if let Some(Ending::Paused(pause)) = account.map(|account| account.outcome.ending)
+                && pause.pause_id == asked.pause_id
+            {
+                let responses: Value = responses.and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default();
+                let Some(approved) = read_form(&responses[REQUEST_KEY], &pause.calls) else {
+                    return Ok(input_required(&pause, ticket));
+                };
+                history.answer(found, approved).await.map_err(store_failed)?;
+            }
+        }
+        Ok(self.present(self.collect(run_id, caller, cancellation).await, language))
+    }
+}

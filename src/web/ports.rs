@@ -1,0 +1,57 @@
+//! Puts together the ports for a host.
+
+use super::clock::WebClock;
+use super::compiler::WorkerCompiler;
+use super::edge::EdgeEngine;
+use super::engine::WebEngine;
+use super::host::Host;
+use super::pool::Pool;
+use super::remote::SANDBOXES;
+use super::tools::WebTools;
+use crate::limits::Limits;
+use crate::options::{Isolation, Options};
+use crate::ports::{Clock, Compiler, Engine, Ports, Records, Store};
+use crate::store::sql::SqlRecords;
+use std::rc::Rc;
+
+/// With the host's default limits.
+///
+/// # Errors
+/// For an option that this host can't honour.
+pub fn of_host(host: Host, options: &Options) -> Result<(Ports, Limits), String> {
+    let edge = host.edge();
+    if edge.is_some() && options.isolation == Some(Isolation::Worker) {
+        return Err("isolation: Cloudflare has no Worker to terminate, so it is always inline".to_owned());
+    }
+    let defaults = if edge.is_some() { Limits::on_cloudflare() } else { Limits::default() };
+    let (engine, compiler): (Rc<dyn Engine>, Rc<dyn Compiler>) = match edge {
+        Some(edge) => {
+            (Rc::new(EdgeEngine { edge: edge.clone(), inline: WebEngine::new(host.clone(), None) }), Rc::new(edge))
+        }
+        None => {
+            let pool = (options.isolation != Some(Isolation::Inline)).then(|| Pool::new(host.clone(), SANDBOXES));
+            (Rc::new(WebEngine::new(host.clone(), pool)), Rc::new(WorkerCompiler::new(host.clone())))
+        }
+    };
+    let clock: Rc<dyn Clock> = Rc::new(WebClock);
+    let records: Option<Rc<dyn Records>> = match (host.records(), host.store()) {
+        (Some(records), _) => Some(Rc::new(records)),
+        (_, Some(store)) if store.is_durable() => {
+            Some(Rc::new(SqlRecords { store: Rc::new(store), clock: clock.clone() }))
+        }
+        _ => None,
+    };
+    let ports = Ports {
+        engine,
+        compiler,
+        tools: Rc::new(WebTools::new(&host)),
+        clock,
+        store: host.store().map(|store| Rc::new(store) as Rc<dyn Store>),
+        records,
+        operator: Rc::new(host.clone()),
+        http: Rc::new(host.clone()),
+        system: Rc::new(host.clone()),
+        jwt: Rc::new(host),
+    };
+    Ok((ports, defaults))
+}
