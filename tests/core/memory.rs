@@ -13,8 +13,7 @@ fn run_together(world: &World, count: usize, pages: u32) -> Vec<String> {
     let wat = guest("", &format!("(if (i32.eqz (global.get $events)) (then {start}))"));
     let (program, caller) = (Program::read(&program(&wat).to_string()).expect("valid"), Caller::default());
     let runs = (0..count).map(|_| world.server.execute(&program, &caller, Box::pin(std::future::pending())));
-    let ending =
-        |report: belljar::run::Report| report.outcome.ending.map_or_else(|it| it.to_string(), |_| "ok".to_owned());
+    let ending = |report: belljar::run::Report| report.account.failure().map_or("ok".to_owned(), |it| it.to_string());
     world.block_on(join_all(runs)).into_iter().map(ending).collect()
 }
 

@@ -1,5 +1,6 @@
 use crate::world::World;
-use belljar::policy::{Manifest, Rights};
+use belljar::error::Code;
+use belljar::policy::{Decision, Manifest, Rights, Route};
 use belljar::sandbox::interpreter::Interpreter;
 use serde_json::{Value, json};
 use std::rc::Rc;
@@ -13,8 +14,11 @@ fn verdict(mut options: Value, rights: &Rights, name: &str) -> String {
         "shop.list": { "annotations": { "readOnlyHint": true } },
         "files.list": { "annotations": { "readOnlyHint": true } },
     });
-    match World::new(options).server.jar.gate().pass(name, rights) {
+    let gate = World::new(options).server.jar.gate();
+    match gate.route(name, rights).and_then(Route::unless_denied) {
+        Ok(Route { decision: Decision::Ask(reason), .. }) => format!("asks: {reason}"),
         Ok(route) => route.name.to_string(),
+        Err(failure) if failure.code == Code::UnknownTool => gate.explain_unknown(name).message.clone(),
         Err(failure) => failure.reason.clone().unwrap_or_else(|| failure.message.clone()),
     }
 }
@@ -28,11 +32,9 @@ fn rules_and_annotations_decide() {
         (json!({}), "shop.purge", "its destructiveHint is true, and no allow rule matches it"),
         (json!({ "allow": ["shop.*"] }), "shop.refund", "shop.refund"),
         (json!({ "allow": ["*"], "deny": ["shop.get-*"] }), "shop.get_stock", "it matches the deny rule shop.get-*"),
-        (
-            json!({ "allow": ["*"], "ask": ["*.refund"] }),
-            "refund",
-            "it matches the ask rule *.refund, and there is no one to ask",
-        ),
+        (json!({ "allow": ["*"], "ask": ["*.refund"] }), "refund", "asks: it matches the ask rule *.refund"),
+        (json!({ "onApproval": true }), "shop.refund", "asks: its readOnlyHint is not set"),
+        (json!({ "unmatched": "ask" }), "shop.list", "asks: no allow rule matches it"),
         (json!({ "unmatched": "deny" }), "shop.list", "no allow rule matches it"),
         (json!({ "call": true }), "other", "it is not in the catalog, and no allow rule matches it"),
         (json!({ "call": true, "allow": ["oth?r"] }), "other", "other"),

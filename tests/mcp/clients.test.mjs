@@ -8,7 +8,7 @@ import { StdioClientTransport as LegacyStdio } from "@modelcontextprotocol/sdk/c
 import { StreamableHTTPClientTransport as LegacyHttp } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { asArguments, callOnce, guest, HELLO, HELLO_OUTCOME, print } from "../support/modules.mjs";
 import { inCheckout, scratchFile } from "../support/paths.mjs";
-import { CLI, serve, watch } from "../support/processes.mjs";
+import { CLI, SCRATCH_DATA, serve, watch } from "../support/processes.mjs";
 import { STOCK, STOCK_OUTCOME } from "../support/programs.mjs";
 import { MODERN_VERSION, outcomeOf } from "../support/rpc.mjs";
 
@@ -41,7 +41,12 @@ const TRANSPORTS = {
     return { transport: new Http(new URL(server.url), { requestInit }), log: server.stderr };
   },
   stdio({ Stdio }) {
-    const transport = new Stdio({ command: process.execPath, args: [CLI, "stdio", ...FLAGS], stderr: "pipe" });
+    const transport = new Stdio({
+      command: process.execPath,
+      args: [CLI, "stdio", ...FLAGS],
+      env: SCRATCH_DATA,
+      stderr: "pipe",
+    });
     return { transport, log: watch(transport.stderr) };
   },
 };

@@ -1,10 +1,14 @@
 // Child processes, each with a deadline so that a hang fails its test.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { inCheckout } from "./paths.mjs";
+import { inCheckout, scratchFolder } from "./paths.mjs";
 
 export const CLI = inCheckout("dist/cli.js");
 
+/** Keeps a CLI that is given no --state out of the developer's own data folder. */
+export const SCRATCH_DATA = { XDG_DATA_HOME: scratchFolder() };
+
+const NOT_INHERITED = { BELLJAR_TOKEN: undefined, BELLJAR_APPROVER_TOKEN: undefined, NODE_TEST_CONTEXT: undefined };
 const DEADLINE_MS = 120_000;
 
 /** Collects the text of a stream. */
@@ -30,7 +34,7 @@ export function watch(stream) {
 export function startNode(args, { env, ...options } = {}) {
   const child = spawn(process.execPath, args, {
     cwd: inCheckout(""),
-    env: { ...process.env, BELLJAR_TOKEN: undefined, NODE_TEST_CONTEXT: undefined, ...env },
+    env: { ...process.env, ...NOT_INHERITED, ...SCRATCH_DATA, ...env },
     timeout: DEADLINE_MS,
     killSignal: "SIGKILL",
     ...options,
