@@ -16,7 +16,11 @@ export class BelljarStore extends DurableObject {
     if (!transaction.creates && !exists()) return "[]";
     migrate(database, migrations);
     const rows = transact(database, transaction);
-    if (rows.length > 0 && transaction.keepUntil !== null) await storage.setAlarm(transaction.keepUntil);
+    const { keepUntil } = transaction;
+    // Setting an alarm is billed as a write.
+    if (rows.length > 0 && keepUntil !== null && keepUntil !== (await storage.getAlarm())) {
+      await storage.setAlarm(keepUntil);
+    }
     return JSON.stringify(rows);
   }
 

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
 const VERSION: u32 = 1;
+/// A program chooses the names that it calls, and a head has to fit in one row.
+const TALLIED_NAMES: usize = 200;
+const OTHER_NAMES: &str = "(other tools)";
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -99,8 +102,14 @@ impl Head {
         &self.summary.run_id
     }
 
-    pub fn set_running(&mut self, calls: Tally) {
+    pub fn set_running(&mut self, mut calls: Tally) {
         (self.summary.status, self.summary.call_count, self.asked) = (Status::Running, calls.values().sum(), None);
+        if calls.len() > TALLIED_NAMES {
+            calls.sort_by_key(|(_, status), _| (*status != CallStatus::Unknown, *status != CallStatus::Ok));
+            for ((_, status), count) in calls.split_off(TALLIED_NAMES) {
+                *calls.entry((OTHER_NAMES.into(), status)).or_default() += count;
+            }
+        }
         self.tally = calls.into_iter().map(|((name, status), count)| (name, status, count)).collect();
     }
 

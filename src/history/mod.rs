@@ -9,7 +9,7 @@ mod tenure;
 
 use crate::error::Failure;
 use crate::json;
-use crate::limits::{HISTORY_MS, Limits};
+use crate::limits::{HISTORY_MS, LONGEST_MS, Limits};
 use crate::ports::{Clock, Ports, Records, System};
 use crate::program::Kind;
 use crate::run::{Account, CallRecord};
@@ -17,14 +17,17 @@ use crate::store::records::{Change, Query, Range, Shard};
 use crate::text::{hex, sha256};
 pub use head::{Head, Status, Summary};
 use serde::de::DeserializeOwned;
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 pub use tenure::Tenure;
 
 const FOLDERS: [&str; 3] = ["open", "kept", "past"];
 const OPERATOR_SHARD: &str = "runs";
-/// History is cut back to its bound at one ending in this many.
+/// A shard's history is cut back to its bound at one ending in this many.
 const TRIM_EVERY: u32 = 16;
+const COUNTED_SHARDS: usize = 1_024;
+const DAY_MS: f64 = 24.0 * 60.0 * 60.0 * 1000.0;
 
 pub struct History {
     records: Rc<dyn Records>,
@@ -34,7 +37,8 @@ pub struct History {
     /// Whether the records outlive the process.
     pub is_durable: bool,
     pub keeps_journals: bool,
-    endings: Cell<u32>,
+    /// By shard.
+    endings: RefCell<HashMap<String, u32>>,
 }
 
 /// A run's head as it was read.
@@ -69,7 +73,7 @@ fn owner_tag(owner: &str) -> String {
 impl History {
     pub fn new(records: Rc<dyn Records>, ports: &Ports, limits: Limits, keeps_journals: bool) -> Self {
         let (clock, system, is_durable) = (ports.clock.clone(), ports.system.clone(), ports.records.is_some());
-        Self { records, clock, system, limits, is_durable, keeps_journals, endings: Cell::new(0) }
+        Self { records, clock, system, limits, is_durable, keeps_journals, endings: RefCell::default() }
     }
 
     /// A new run's id sorts by time, and names its owner's shard.
@@ -96,7 +100,9 @@ impl History {
     /// A change to a shard of runs, and the time at which history written now expires.
     pub fn change(&self) -> (Change, Option<f64>) {
         let expiry = self.clock.epoch_ms() + HISTORY_MS;
-        (Change { keep_until: Some(expiry + f64::from(crate::limits::LONGEST_MS)), ..Change::default() }, Some(expiry))
+        // In whole days, so that a Durable Object's alarm seldom has to be written.
+        let keep_until = ((expiry + f64::from(LONGEST_MS)) / DAY_MS).ceil() * DAY_MS;
+        (Change { keep_until: Some(keep_until), ..Change::default() }, Some(expiry))
     }
 
     /// A run whose process has gone is ended here, as `interrupted`.
@@ -169,18 +175,26 @@ impl History {
         for (_, tag) in shard.read(Query::all("owners")).await? {
             rows.extend(self.shard(Some(&tag)).read(Query::all("open")).await?);
         }
-        rows.extend(shard.read(Query::all("open")).await?);
-        for folder in ["kept", "past"] {
-            rows.extend(shard.read(Query::last(folder, 0, self.limits.history)).await?);
+        // A paused run also has an entry in `past/`, which shows once the pause has expired. Runs move between these
+        // reads, so later rows overrule earlier ones, and `open/` is read on both sides of `past/`.
+        let open = shard.read(Query::all("open")).await?;
+        let past = Query::last("past", 0, self.limits.history.saturating_add(open.len() as u32));
+        rows.extend(open);
+        for query in [past, Query::all("open"), Query::last("kept", 0, self.limits.history)] {
+            rows.extend(shard.read(query).await?);
         }
-        let mut heads = std::collections::BTreeMap::new();
-        // A paused run also has an entry in `past/`, which shows once the pause has expired.
-        for (_, stored) in rows.iter().rev() {
-            let mut head = Head::read(stored)?;
-            if head.summary.status == Status::Running && !self.is_attended(&head) {
-                head = self.find(head.id()).await?.map_or(head, |found| found.head);
-            }
+        let mut heads = BTreeMap::new();
+        for (_, stored) in &rows {
+            let head = Head::read(stored)?;
             heads.insert(head.id().to_owned(), head);
+        }
+        for head in heads.values_mut() {
+            if head.summary.status == Status::Running
+                && !self.is_attended(head)
+                && let Some(found) = self.find(head.id()).await?
+            {
+                *head = found.head;
+            }
         }
         let mut ended = 0;
         let is_shown = |head: &Head| {
@@ -191,14 +205,25 @@ impl History {
         Ok(heads.into_values().rev().filter(is_shown).collect())
     }
 
+    /// Counts an ending. A shard's first is always due, so forgetting the counts does no harm.
+    fn is_trim_due(&self, shard: &Shard) -> bool {
+        let mut endings = self.endings.borrow_mut();
+        if endings.len() > COUNTED_SHARDS {
+            endings.clear();
+        }
+        let count = endings.entry(shard.name.clone()).or_default();
+        std::mem::replace(count, (*count + 1) % TRIM_EVERY) == 0
+    }
+
     async fn trim(&self, shard: &Shard) -> Result<(), String> {
-        if !self.endings.replace(self.endings.get().wrapping_add(1)).is_multiple_of(TRIM_EVERY) {
+        if !self.is_trim_due(shard) {
             return Ok(());
         }
         let (mut change, _) = self.change();
         change.durability = crate::store::Durability::Relaxed;
         // Outcomes that wait to be collected have a bound of their own, so that other runs don't push them out.
-        for (folder, most) in [("past", self.limits.history), ("kept", self.limits.paused_runs)] {
+        let Limits { history, paused_runs, .. } = self.limits;
+        for (folder, most) in [("past", history), ("kept", paused_runs.max(history))] {
             for (key, stored) in shard.read(Query::last(folder, most, 16 * TRIM_EVERY)).await? {
                 // The parts of a run that may still be paused expire by themselves.
                 if !stored.contains(r#""status":"expired""#) {

@@ -18,6 +18,8 @@ pub struct Tenure<'a> {
     head: RefCell<Head>,
     /// What `lock/ID` holds for as long as the run is ours. Set once the store may know of the run.
     lock: RefCell<Option<String>>,
+    /// The head that the claim or its last renewal stored.
+    claimed: RefCell<String>,
     /// Whether someone may come for its outcome.
     has_paused: Cell<bool>,
 }
@@ -29,16 +31,16 @@ fn lost() -> Failure {
 impl<'a> Tenure<'a> {
     pub(super) fn new(history: &'a History, head: Head) -> Self {
         let (id, shard) = (head.id().to_owned(), history.shard_of(head.id()));
-        Self { history, id, shard, head: head.into(), lock: RefCell::default(), has_paused: Cell::new(false) }
+        let (lock, claimed, has_paused) = Default::default();
+        Self { history, id, shard, head: head.into(), lock, claimed, has_paused }
     }
 
     /// Takes up an answered run. Gives `None` if another process was first.
     pub async fn claim(history: &'a History, found: &Found) -> Result<Option<Self>, String> {
         let tenure = Self::new(history, found.head.clone());
         tenure.has_paused.set(true);
-        let mut change = tenure.renewal();
-        change.expect.push((tenure.key("open"), Some(found.stored.clone())));
-        Ok(tenure.shard.change(change).await?.then_some(tenure))
+        tenure.claimed.replace(found.stored.clone());
+        Ok(tenure.renew().await?.then_some(tenure))
     }
 
     pub fn is_stored(&self) -> bool {
@@ -67,14 +69,23 @@ impl<'a> Tenure<'a> {
         let until = clock.epoch_ms() + 3.0 * HEARTBEAT_MS + f64::from(limits.timeout_ms);
         head.lease = Some(Lease { until, process: system.process_name() });
         let lock = self.lock.borrow_mut().get_or_insert_with(|| hex(&clock.random()[..8])).clone();
+        // A run that was taken up in time does not expire while it is rebuilt, and one that has expired is no one's.
+        let expiry = head.asked.as_ref().map(|asked| asked.expires_at.max(until)).or(expiry);
         change.put.push((self.key("lock"), lock, expiry));
-        change.put.push((self.key("open"), json::text(&*head), head.asked.as_ref().map(|it| it.expires_at).or(expiry)));
+        change.put.push((self.key("open"), json::text(&*head), expiry));
         change
     }
 
-    /// Shows that the process lives, and changes nothing else.
+    /// Shows that the process that rebuilds an answered run lives.
     pub async fn renew(&self) -> Result<bool, String> {
-        self.shard.change(self.renewal()).await
+        let mut change = self.renewal();
+        // Changes can overtake each other. After a note, this would say again that no call has left.
+        change.expect.push((self.key("open"), Some(self.claimed.borrow().clone())));
+        let is_renewed = self.shard.change(change).await?;
+        if is_renewed {
+            self.claimed.replace(json::text(&*self.head.borrow()));
+        }
+        Ok(is_renewed)
     }
 
     /// Lets another process take up a run that is still only answered.
@@ -99,6 +110,17 @@ impl<'a> Tenure<'a> {
         self.shard.change(change).await.map_err(unstored)?.then_some(()).ok_or_else(lost)
     }
 
+    async fn has_room_to_pause(&self) -> Result<bool, String> {
+        let most = self.history.limits.paused_runs;
+        if self.shard.read(Query::last("open", most.saturating_sub(1), 1)).await?.is_empty() {
+            return Ok(true);
+        }
+        // Runs that are writing, or whose process ended while they were, are open too.
+        let is_waiting = |head: Head| head.asked.is_some() && head.id() != self.id;
+        let open = self.shard.read(Query::all("open")).await?;
+        Ok(open.iter().filter(|(_, stored)| Head::read(stored).is_ok_and(is_waiting)).count() < most as usize)
+    }
+
     /// `ticket` is the secret with which an MCP client may answer.
     ///
     /// # Errors
@@ -114,8 +136,7 @@ impl<'a> Tenure<'a> {
         let Ending::Paused(pause) = &account.outcome.ending else { return Ok(()) };
         let unstored =
             |cause| Failure::interrupted(format_args!("The run needs approval, but the store failed: {cause}"));
-        let most = limits.paused_runs - u32::from(!self.is_stored());
-        if !self.shard.read(Query::last("open", most, 1)).await.map_err(unstored)?.is_empty() {
+        if !self.has_room_to_pause().await.map_err(unstored)? {
             return Err(limits.exceeded(Limit::PausedRuns, "The run needs approval, but one more paused run"));
         }
         let expires_at = clock.epoch_ms() + f64::from(limits.pause_timeout_ms);
@@ -143,7 +164,12 @@ impl<'a> Tenure<'a> {
         {
             change.put_long(&part.folder(&self.id), text, Some(expires_at));
         }
-        self.shard.change(change).await.map_err(unstored)?.then_some(()).ok_or_else(lost)?;
+        match self.shard.change(change).await {
+            Ok(is_ours) => is_ours.then_some(()).ok_or_else(lost)?,
+            // Only the store's answer was lost. A person can approve the run, so its caller must not hear that it ended.
+            Err(_) if self.shard.get(&self.key("open")).await == Ok(Some(json::text(&head))) => {}
+            Err(cause) => return Err(unstored(cause)),
+        }
         self.head.replace(head);
         Ok(())
     }
