@@ -235,6 +235,10 @@ export type Admission =
   | { admitted: true; module: { hash: string; initialPages: number; maximumPages: number | null } }
   | { admitted: false; error: string; errorDetails: ErrorDetails };
 
+export interface RequestContext {
+  waitUntil(work: Promise<unknown>): void;
+}
+
 export interface Belljar {
   /** A program that fails gives an outcome with an `error`; it never throws. */
   execute(program: Program | { resume: string }, options?: ExecuteOptions): Promise<Outcome>;
@@ -264,7 +268,8 @@ export interface Belljar {
   message(jsonRpc: unknown, options?: MessageOptions<Json>): Promise<Json>;
   /** The same from text to one line of text, as stdio needs it. */
   messageText(jsonRpc: string, options?: MessageOptions<string>): Promise<string | null>;
-  fetch(request: Request): Promise<Response>;
+  /** In a Cloudflare Worker, pass the handler's `ctx`, so that a run outlives a client that goes away. */
+  fetch(request: Request, context?: RequestContext): Promise<Response>;
   /** Cancels what is running and ends the Workers and the upstreams' processes. */
   close(): Promise<void>;
 }

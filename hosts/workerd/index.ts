@@ -4,6 +4,7 @@ import type { Belljar, CloudflareBindings, Options } from "../shared/types.js";
 import core from "./core.wasm";
 import { edge } from "./edge.js";
 import guest from "./javascript.wasm";
+import { seenThrough } from "./lifetime.js";
 import { durableStore } from "./store.js";
 
 export type * from "../shared/types.js";
@@ -20,8 +21,13 @@ export async function createBelljar({
   ...options
 }: Options & CloudflareBindings = {}): Promise<Belljar> {
   const javascript = async () => guest;
-  return assemble(
+  const jar = assemble(
     { core, javascript, spawn, edge: edge({ compiler, loader }), store: store && durableStore(store) },
     options,
   );
+  return {
+    ...jar,
+    fetch: (request, context) =>
+      typeof context?.waitUntil === "function" ? seenThrough(jar.fetch(request), context) : jar.fetch(request),
+  };
 }

@@ -4,7 +4,7 @@ import { readConfig } from "../shared/config.js";
 import { runLogger } from "../shared/log.js";
 import { type Environment, isOff, withAccessSettings } from "../shared/settings.js";
 import { messageOf } from "../shared/tools.js";
-import type { Belljar, CloudflareBindings, Options } from "../shared/types.js";
+import type { Belljar, CloudflareBindings, Options, RequestContext } from "../shared/types.js";
 import core from "./core.wasm";
 import { createBelljar } from "./index.js";
 
@@ -44,11 +44,8 @@ function misconfigured(error: unknown): Response {
 }
 
 export default {
-  fetch(request: Request, env: Env, context: { waitUntil(work: Promise<unknown>): void }): Promise<Response> {
+  fetch(request: Request, env: Env, context: RequestContext): Promise<Response> {
     jar ??= start(env);
-    const response = jar.then((started) => started.fetch(request), misconfigured);
-    // Otherwise a run whose client has gone would be dropped where it stands, and keep its memory.
-    context.waitUntil(response);
-    return response;
+    return jar.then((started) => started.fetch(request, context), misconfigured);
   },
 };

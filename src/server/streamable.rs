@@ -13,8 +13,8 @@ use std::rc::Rc;
 
 /// Nothing is stored under a session's id, so the id itself says that its client can ask a person.
 const CAN_ELICIT: &str = "-elicit";
-/// Proxies close a stream that is silent for long, and a person may take longer.
-const KEEP_ALIVE_MS: f64 = 15_000.0;
+/// Proxies close a stream that is silent for long, and workerd notices that a client has gone only when it writes.
+const KEEP_ALIVE_MS: f64 = 2_000.0;
 
 fn event(message: String) -> String {
     format!("event: message\ndata: {}\n\n", on_one_line(message))

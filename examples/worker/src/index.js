@@ -13,9 +13,7 @@ export default {
       compiler: env.COMPILER,
       loader: env.LOADER,
     });
-    const response = (await jar).fetch(request);
-    // Without this, a run whose client has gone would be dropped halfway, and never free its memory.
-    ctx.waitUntil(response);
-    return response;
+    // Without `ctx`, a run whose client has gone would be dropped halfway.
+    return (await jar).fetch(request, ctx);
   },
 };
