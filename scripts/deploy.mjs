@@ -1,9 +1,9 @@
-// Builds, deploys both Workers, and makes sure that the server has a credential. Flags go to `wrangler deploy`.
+// Builds, deploys both Workers, and makes sure that the server has its credentials. Flags go to `wrangler deploy`.
 import { spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { build } from "./build.mjs";
 import { root, runAsScript, ScriptError, say, throwIfFailed } from "./lib/run.mjs";
-import { configuredVars, hasCredential, isSet, readFlags, WRANGLER } from "./lib/wrangler.mjs";
+import { configuredVars, hasCredential, isSet, readFlags, TOKENS, WRANGLER } from "./lib/wrangler.mjs";
 import { setUp } from "./setup.mjs";
 
 function runWrangler(args, { input, capture } = {}) {
@@ -41,13 +41,17 @@ export async function deploy(args, { wrangler = runWrangler, environment = proce
   const target = [...flag("config", flags.config), ...flag("env", env), ...flag("name", flags.name), ...account];
   const secrets = secretNames(wrangler(["secret", "list", "--format=json", ...target], { capture: true }));
   const vars = { ...(await configuredVars({ config: flags.config, env })), ...flags.vars };
-  if (hasCredential({ ...vars, ...Object.fromEntries(secrets.map((name) => [name, "secret"])) })) {
-    return report("The Worker already has a credential, which is unchanged.");
+  const settings = { ...vars, ...Object.fromEntries(secrets.map((name) => [name, "secret"])) };
+  for (const { name, option, purpose } of TOKENS) {
+    if (hasCredential(settings, { name, option })) {
+      report(`The Worker already has a credential for ${purpose}, which is unchanged.`);
+      continue;
+    }
+    const given = isSet(environment[name]);
+    const token = given ? environment[name] : randomBytes(32).toString("base64url");
+    wrangler(["secret", "put", name, ...target], { input: token });
+    report(given ? `Set ${name} from the environment.` : `${name}, for ${purpose}, is shown only this once: ${token}`);
   }
-  const given = isSet(environment.BELLJAR_TOKEN);
-  const token = given ? environment.BELLJAR_TOKEN : randomBytes(32).toString("base64url");
-  wrangler(["secret", "put", "BELLJAR_TOKEN", ...target], { input: token });
-  report(given ? "Set BELLJAR_TOKEN from the environment." : `Your token, which is shown only this once: ${token}`);
 }
 
 await runAsScript(import.meta.url, async (args) => {

@@ -6,7 +6,7 @@ import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { build } from "./build.mjs";
 import { root, runAsScript, say } from "./lib/run.mjs";
-import { configuredVars, hasCredential, readFlags, WRANGLER } from "./lib/wrangler.mjs";
+import { configuredVars, hasCredential, readFlags, TOKENS, WRANGLER } from "./lib/wrangler.mjs";
 import { setUp } from "./setup.mjs";
 
 const NO_TOKEN = `No token is set, so every route but /health will answer 503. Set one in any of these ways:
@@ -25,8 +25,8 @@ function fileVars({ env, envFiles }) {
 /** Starts `wrangler dev` on what is in dist/, and gives its process. */
 export async function startEdge(args) {
   const flags = readFlags(args);
-  const { BELLJAR_TOKEN } = process.env;
-  const inherited = BELLJAR_TOKEN && !("BELLJAR_TOKEN" in flags.vars) ? { BELLJAR_TOKEN } : {};
+  const names = TOKENS.map(({ name }) => name).filter((name) => process.env[name] && !(name in flags.vars));
+  const inherited = Object.fromEntries(names.map((name) => [name, process.env[name]]));
   const given = { ...fileVars(flags), ...inherited, ...flags.vars };
   if (!hasCredential(given) && !hasCredential(await configuredVars(flags))) say(NO_TOKEN);
   // The first config is the Worker that gets the port.

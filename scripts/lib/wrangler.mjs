@@ -31,12 +31,17 @@ export function readFlags(args) {
 
 export const isSet = (value) => !["", "false", "0"].includes(String(value ?? "").trim());
 
-/** Whether a Worker with these variables has a token or JWT settings. */
-export function hasCredential(vars) {
-  const names = ["BELLJAR_TOKEN", "BELLJAR_JWT_ISSUER", "BELLJAR_JWT_AUDIENCE", "BELLJAR_JWKS_URL"];
+export const TOKENS = [
+  { name: "BELLJAR_TOKEN", option: "token", purpose: "MCP clients" },
+  { name: "BELLJAR_APPROVER_TOKEN", option: "approverToken", purpose: "approvals" },
+];
+
+/** Whether a Worker with these variables has that token, or JWT settings, which serve for both. */
+export function hasCredential(vars, { name, option } = TOKENS[0]) {
+  const names = [name, "BELLJAR_JWT_ISSUER", "BELLJAR_JWT_AUDIENCE", "BELLJAR_JWKS_URL"];
   if (names.some((name) => isSet(vars[name]))) return true;
   try {
-    const { token, jwt } =
+    const { [option]: token, jwt } =
       typeof vars.BELLJAR_CONFIG === "string" ? JSON.parse(vars.BELLJAR_CONFIG) : vars.BELLJAR_CONFIG;
     return Boolean(token || jwt);
   } catch {

@@ -33,7 +33,8 @@ async function pretend(flags, { secrets = [], environment = {} } = {}) {
     return `A notice\n${JSON.stringify(secrets.map((name) => ({ name })))}`;
   };
   await deploy(flags, { wrangler, environment, report: (text) => reports.push(text) });
-  return { calls, put: calls.find(({ args }) => args[1] === "put"), said: reports.join("\n") };
+  const putOf = (name) => calls.find(({ args }) => args[1] === "put" && args[2] === name);
+  return { calls, put: putOf("BELLJAR_TOKEN"), approver: putOf("BELLJAR_APPROVER_TOKEN"), said: reports.join("\n") };
 }
 
 test("a first deploy makes a token, sends it through standard input and shows it once", async () => {
@@ -60,6 +61,22 @@ test("a Worker that has a credential keeps it", async () => {
     [["--var", 'BELLJAR_CONFIG:{"jwt":{"issuer":"https://id.example"}}'], []],
   ]) {
     assert.equal((await pretend(flags, { secrets, environment: { BELLJAR_TOKEN: "new" } })).put, undefined);
+  }
+});
+
+test("the approver gets another token in the same way, unless there is one or a JWT can approve", async () => {
+  const { put, approver, said } = await pretend([]);
+  assert.notEqual(approver.input, put.input);
+  assert.equal(said.split(approver.input).length, 2);
+  const given = await pretend([], { secrets: ["BELLJAR_TOKEN"], environment: { BELLJAR_APPROVER_TOKEN: "sesame" } });
+  assert.equal(given.approver.input, "sesame");
+  assert.doesNotMatch(given.said, /sesame/);
+  for (const [flags, secrets] of [
+    [[], ["BELLJAR_APPROVER_TOKEN"]],
+    [[], ["BELLJAR_JWT_ISSUER"]],
+    [["--var", 'BELLJAR_CONFIG:{"approverToken":"sesame"}'], []],
+  ]) {
+    assert.equal((await pretend(flags, { secrets })).approver, undefined);
   }
 });
 
