@@ -49,7 +49,13 @@ export function caseRunner(createBelljar, hostOptions) {
     return jars.get(key);
   }
 
-  async function perform(jar, { mcp, precompile, ...program }) {
+  async function perform(jar, { mcp, precompile, record, replay, ...program }) {
+    if (replay) return jar.replay(replay);
+    if (record) {
+      const outcome = await jar.execute(program, { record });
+      const { runId, pauseId } = outcome.paused ?? {};
+      return runId ? jar.approve(runId, { pauseId, decision: true }, { record }) : outcome;
+    }
     if (mcp) {
       const { result } = await jar.message({ jsonrpc: "2.0", id: 1, method: "tools/call", params: mcp });
       return JSON.parse(result.content[0].text);

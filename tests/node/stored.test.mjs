@@ -7,8 +7,9 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { getRequestListener } from "@hono/node-server";
 import Sqlite from "libsql";
-import { openJar } from "../support/jars.mjs";
+import { openJar, readOnly } from "../support/jars.mjs";
 import { inCheckout, scratchFolder } from "../support/paths.mjs";
+import { assertStoredRunsWork } from "../support/stored-runs.mjs";
 
 const fixture = (version) => readFileSync(inCheckout(`tests/fixtures/store-${version}.sql`), "utf8");
 
@@ -34,6 +35,7 @@ async function useStoredSession(t, sql) {
 for (const [version, sql] of [
   [1, fixture(1)],
   [2, fixture(1) + fixture(2)],
+  [3, fixture(1) + fixture(2) + fixture(3)],
 ]) {
   test(`a session in a database of version ${version} still works`, async (t) => {
     const { content } = await (await useStoredSession(t, sql)).json();
@@ -59,4 +61,11 @@ test("a stored login still opens its upstream", async (t) => {
     await openJar(t, { state, mcpServers: { up: { url: `${origin}/mcp` } } })
   ).status();
   assert.deepEqual({ tools, unavailable }, { tools: 2, unavailable: {} });
+});
+
+test("the runs in a database of version 3 are listed, resumed and replayed", async (t) => {
+  const sent = [];
+  const tools = { stock: readOnly(() => assert.fail()), refund: { execute: (args) => sent.push(args) && "refunded" } };
+  const state = stateFolder(fixture(1) + fixture(2) + fixture(3));
+  await assertStoredRunsWork(await openJar(t, { state, tools, ask: ["refund"] }), () => [...sent]);
 });
