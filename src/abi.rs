@@ -21,6 +21,7 @@ pub enum HostFrame {
     Wake = 6,
     Source = 7,
     Tools = 8,
+    Held = 9,
 }
 
 /// An event being written.

@@ -4,6 +4,7 @@ import { stringifyJson } from "../shared/json.js";
 import { messageOf } from "../shared/tools.js";
 import type { Outcome } from "../shared/types.js";
 import { UsageError } from "./flags.js";
+import { print } from "./terminal.js";
 
 /** Before the run, so that a bad path costs no call. What the file holds stays until there is a journal. */
 export async function openRecord(path: string | undefined): Promise<FileHandle | undefined> {
@@ -18,11 +19,16 @@ export async function printOutcome(
   { journal, journalError, ...outcome }: Outcome,
   record?: FileHandle,
 ): Promise<number> {
-  process.stdout.write(`${stringifyJson(outcome)}\n`);
+  // A person decides on what they read here.
+  if (outcome.paused || outcome.dryRun) print([stringifyJson(outcome)]);
+  else process.stdout.write(`${stringifyJson(outcome)}\n`);
   if (outcome.paused?.answered) {
     console.error("belljar: The answer is stored. The tools are not set up here, so the run goes on at code_resume.");
   } else if (outcome.paused) {
-    console.error(`belljar: To go on: belljar approve ${outcome.paused.runId} --pause ${outcome.paused.pauseId}`);
+    const { runId, pauseId } = outcome.paused;
+    console.error(
+      `belljar: To go on, with the same --config, --tools and --state: belljar approve ${runId} --pause ${pauseId}`,
+    );
   }
   if (record) {
     if (journal === undefined) throw new Error(`--record: nothing was recorded: ${journalError ?? "nothing ran here"}`);

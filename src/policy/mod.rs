@@ -7,6 +7,7 @@ mod overview;
 use crate::catalog::ToolSpec;
 pub use gate::{Gate, Route, Target};
 pub use manifest::{Manifest, Rights};
+pub use overview::Found;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 

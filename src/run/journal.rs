@@ -60,6 +60,7 @@ pub enum Told<'a> {
     Reply { id: u32, value: Cow<'a, RawValue> },
     Failure { id: u32, error: Cow<'a, RawValue> },
     Wake {},
+    Held {},
 }
 
 /// A call in the program's own spelling.
@@ -88,6 +89,7 @@ impl<'a> Step<'a> {
                 _ if kind == HostFrame::Reply as u32 => told.push(Told::Reply { id, value: value() }),
                 _ if kind == HostFrame::Failure as u32 => told.push(Told::Failure { id, error: value() }),
                 _ if kind == HostFrame::Wake as u32 => told.push(Told::Wake {}),
+                _ if kind == HostFrame::Held as u32 => told.push(Told::Held {}),
                 _ => {}
             }
         }

@@ -75,11 +75,29 @@ pub struct Report {
     pub journal: Option<Result<String, Failure>>,
     /// For a pause: the secret with which the client that is asked now may answer.
     pub ticket: Option<String>,
-    result_truncated: bool,
+    /// Which part was shortened for a model.
+    shortened: Option<&'static str>,
 }
 
 pub fn round_ms(ms: f64) -> f64 {
     (ms * 100.0).round() / 100.0
+}
+
+/// Shortens the calls that a model is told of, and says whether it had to. A person is always shown them whole.
+fn fit_questions(calls: &mut Vec<Question>, chars: usize) -> bool {
+    const LEAST_ARGUMENT_CHARS: usize = 200;
+    let size = |call: &Question| json::text(call).chars().count() + 1;
+    if calls.iter().map(size).sum::<usize>() <= chars {
+        return false;
+    }
+    let (share, mut used) = ((chars / 2 / calls.len()).max(LEAST_ARGUMENT_CHARS), 0);
+    calls.retain_mut(|call| {
+        let is_first = used == 0;
+        call.args = RawValue::from_string(json::prune(call.args.get(), share)).unwrap_or_default();
+        used += size(call);
+        is_first || used <= chars
+    });
+    true
 }
 
 /// For a program that never started.
@@ -128,7 +146,7 @@ impl Account {
 
 impl From<Account> for Report {
     fn from(account: Account) -> Self {
-        Self { account, run_id: None, journal: None, ticket: None, result_truncated: false }
+        Self { account, run_id: None, journal: None, ticket: None, shortened: None }
     }
 }
 
@@ -146,10 +164,17 @@ impl Report {
     /// Makes the result fit for a model: takes out its images, which it returns, and shortens the rest.
     pub fn fit_result(&mut self, chars: u32) -> Vec<json::Image> {
         let mut images = Vec::new();
-        let Ending::Result(result) = &mut self.account.outcome.ending else { return images };
+        let result = match &mut self.account.outcome.ending {
+            Ending::Result(result) => result,
+            Ending::Paused(Pause { calls, .. }) | Ending::DryRun(calls) => {
+                self.shortened = fit_questions(calls, chars as usize).then_some("calls");
+                return images;
+            }
+            Ending::Error(_) => return images,
+        };
         let lifted = json::lift_images(result.get(), &mut images);
         let pruned = json::prune(&lifted, chars as usize);
-        self.result_truncated = pruned != lifted;
+        self.shortened = (pruned != lifted).then_some("result");
         *result = RawValue::from_string(pruned).unwrap_or_default();
         images
     }
@@ -185,8 +210,8 @@ impl Serialize for Report {
                 map.serialize_entry("calls", &self.account.call_summary())?;
             }
         }
-        let parts = [("stdout", outcome.stdout_truncated), ("result", self.result_truncated)];
-        let truncated: Vec<_> = parts.iter().filter(|(_, was_cut)| *was_cut).map(|(part, _)| part).collect();
+        let truncated: Vec<_> =
+            outcome.stdout_truncated.then_some("stdout").into_iter().chain(self.shortened).collect();
         if !truncated.is_empty() {
             map.serialize_entry("truncated", &truncated)?;
         }

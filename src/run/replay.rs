@@ -111,6 +111,8 @@ impl Replayer<'_> {
                 a.message == b.message || a.code == Code::Trap || is_imposed(&ending)
             }
             (Ending::Error(_), _) => false,
+            // It was refused before it started.
+            (_, Ending::Error(_)) if self.journal.steps.is_empty() => true,
             (_, recorded) => is_imposed(recorded),
         };
         if !is_same {

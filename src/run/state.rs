@@ -147,11 +147,14 @@ impl Run {
     }
 
     pub fn handle_answer(&mut self, answer: &Answer) {
+        // A program's timers stand still too, or its own time limit would lose every race with a person.
+        if self.alarm_ms.is_some() {
+            self.event.push(HostFrame::Held, 0, &[]);
+            self.has_alarm_changed = true;
+        }
         for (id, failure) in self.calls.answer(&answer.approved, &answer.rejection) {
             self.fail_call(id, failure);
         }
-        // A program's own time limit starts again, or it would lose every race with a person.
-        self.has_alarm_changed = true;
     }
 
     pub fn skip_time(&mut self, ms: f64) {

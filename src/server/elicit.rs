@@ -50,7 +50,10 @@ fn read_form(result: &Value, questions: &[Question]) -> Option<Vec<bool>> {
         "decline" | "cancel" => false,
         _ => return None,
     };
-    let is_ticked = |question| result["content"].get(field(question)).is_none_or(|value| *value == true);
+    let value = |question| result["content"].get(field(question));
+    // Some clients leave out the boxes that were not touched, and others those that are not ticked.
+    let names_ticked = questions.iter().any(|question| value(question).is_some_and(|value| *value == true));
+    let is_ticked = |question| value(question).map_or(!names_ticked, |value| *value == true);
     Some(questions.iter().map(|question| is_accepted && is_ticked(question)).collect())
 }
 

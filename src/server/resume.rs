@@ -1,6 +1,7 @@
 //! Rebuilds runs from their journals: to go on after a pause, or only to see them again.
 
 use super::conduct::{CONTEXT_VERSION, Conductor, Context};
+use super::tools::ToolResult;
 use super::{Caller, Server};
 use crate::error::{Code, Failure};
 use crate::history::{Found, Part, Status, Tenure};
@@ -30,7 +31,7 @@ impl Server {
         arguments: &str,
         caller: &Caller,
         cancellation: Task<'_, ()>,
-    ) -> Result<Report, Failure> {
+    ) -> Result<ToolResult, Failure> {
         #[derive(serde::Deserialize)]
         #[serde(deny_unknown_fields, rename_all = "camelCase")]
         struct Arguments {
@@ -40,7 +41,11 @@ impl Server {
             Failure::invalid_arguments(format!("{problem}. Send {{ runId }}. Only the user can approve a call."))
         };
         let Arguments { run_id } = crate::json::read(arguments).map_err(advice)?;
-        Ok(self.collect(&run_id, caller, cancellation).await)
+        let report = self.collect(&run_id, caller, cancellation).await;
+        // The result of one of belljar's own tools is a tool's result already.
+        let found = self.jar.history.find(&run_id).await.ok().flatten();
+        let is_own = found.is_some_and(|found| found.head.summary.language == Kind::Own);
+        Ok(if is_own { self.present(report, Kind::Own) } else { self.run_result(report) })
     }
 
     async fn try_collect(

@@ -4,7 +4,7 @@ use super::tools::ToolResult;
 use super::{Caller, Server};
 use crate::error::{Code, Failure};
 use crate::json;
-use crate::policy::Manifest;
+use crate::policy::{Found, Manifest};
 use crate::ports::Task;
 use crate::program::{Language, Program};
 use serde::Deserialize;
@@ -55,9 +55,7 @@ impl Server {
         }
         // A declaration holds the description and any refusal, so a model need not read them twice.
         let found = gate.search(query, search.limit(), rights).into_iter();
-        let mut tools: Vec<_> = found
-            .map(|it| json!({ "name": it.name, "declaration": it.declaration, "callable": it.callable }))
-            .collect();
+        let mut tools: Vec<_> = found.map(brief).collect();
         let most = self.jar.limits.result_chars as usize;
         let left_out =
             tools.split_off(fitting(&tools, if search.limit.is_some() { most } else { most.min(ANSWER_CHARS) }));
@@ -71,6 +69,14 @@ impl Server {
         }
         Ok(ToolResult::text(&json::prune(&answer.to_string(), most), false))
     }
+}
+
+fn brief(found: Found) -> Value {
+    let mut tool = json!({ "name": found.name, "declaration": found.declaration, "callable": found.callable });
+    if found.needs_approval {
+        tool["needsApproval"] = true.into();
+    }
+    tool
 }
 
 /// How many of `tools` fit in `most` characters beside the names of them all. The best match always counts.

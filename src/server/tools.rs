@@ -126,7 +126,7 @@ impl Server {
         let result = async {
             Ok::<_, Failure>(match name {
                 SEARCH => self.search_tool(arguments, caller, cancellation).await?,
-                RESUME => self.run_result(self.resume_tool(arguments, caller, cancellation).await?),
+                RESUME => self.resume_tool(arguments, caller, cancellation).await?,
                 _ => self.run_result(self.execute(&Program::read(arguments)?, caller, cancellation).await),
             })
         };

@@ -10,7 +10,7 @@ import { fireTimer, hasTimers, hasUsedTimers, setAlarm } from "./timers.js";
 import "./withheld.js";
 
 export { settle } from "./calls.js";
-export { wake } from "./timers.js";
+export { held, wake } from "./timers.js";
 export { uncaught };
 
 /** What the normalised program refers to. */

@@ -8,7 +8,10 @@ interface Timer extends Work {
   fire(): void;
 }
 
-const { now } = Date;
+const { now: epochMs } = Date;
+/** The time spent waiting for a person, which timers don't count. */
+let heldMs = 0;
+const now = () => epochMs() - heldMs;
 const LONGEST_MS = 2 ** 31 - 1;
 
 /** The earliest is last. */
@@ -18,6 +21,7 @@ const active = new Set<number>();
 let lastId = 0;
 export let hasUsedTimers = false;
 let alarmMs: number | undefined;
+let idleSinceMs = 0;
 
 function schedule(id: number, ms: number, fire: () => void): void {
   const dueMs = now() + ms;
@@ -64,8 +68,15 @@ export const hasTimers = (): boolean => active.size > 0;
 
 /** The alarm has gone off, so its time has come, whatever the host's clock says. */
 export function wake(): void {
-  natives.advanceClock(alarmMs ?? 0);
+  natives.advanceClock((alarmMs ?? 0) + heldMs);
   alarmMs = undefined;
+}
+
+/** The time since the last event went by in a wait for a person. */
+export function held(): void {
+  heldMs += now() - idleSinceMs;
+  // Equal to no timer's time, so the host is told again what is left.
+  alarmMs = -1;
 }
 
 /** Fires one timer that is due, and says whether there was one. */
@@ -79,6 +90,7 @@ export function fireTimer(): boolean {
 }
 
 export function setAlarm(): void {
+  idleSinceMs = now();
   const dueMs = earliest()?.dueMs;
   if (dueMs === alarmMs) return;
   alarmMs = dueMs;

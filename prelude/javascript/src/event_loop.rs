@@ -16,6 +16,7 @@ const FAILURE: u32 = 5;
 const WAKE: u32 = 6;
 const SOURCE: u32 = 7;
 const TOOLS: u32 = 8;
+const HELD: u32 = 9;
 
 /// Reference counts free most garbage at once, so looking for cycles can wait until the heap is this large.
 const FIRST_COLLECTION_BYTES: u32 = 4 << 20;
@@ -25,6 +26,7 @@ pub struct EventLoop {
     start: Value,
     settle: Value,
     wake: Value,
+    held: Value,
     idle: Value,
     uncaught: Value,
     to_bigint: Value,
@@ -59,6 +61,7 @@ impl EventLoop {
             start: hooks.get(c"start")?,
             settle: hooks.get(c"settle")?,
             wake: hooks.get(c"wake")?,
+            held: hooks.get(c"held")?,
             idle: hooks.get(c"idle")?,
             uncaught: hooks.get(c"uncaught")?,
             to_bigint: engine::evaluate("BigInt", c"belljar")?,
@@ -106,6 +109,7 @@ impl EventLoop {
             }
             REPLY | FAILURE => _ = self.run(&self.settle, &[f64::from(id).into(), (kind == REPLY).into(), value()])?,
             WAKE => _ = self.run(&self.wake, &[])?,
+            HELD => _ = self.run(&self.held, &[])?,
             _ => {}
         }
         Ok(())

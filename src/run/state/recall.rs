@@ -19,6 +19,10 @@ impl Run {
                 self.handle_alarm();
                 return Ok(());
             }
+            Told::Held {} => {
+                self.event.push(HostFrame::Held, 0, &[]);
+                return Ok(());
+            }
         };
         self.recalled.remove(&id).ok_or(id)?;
         self.event.push(frame, id, payload.as_bytes());
