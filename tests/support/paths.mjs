@@ -10,10 +10,15 @@ export const inCheckout = (path) => fileURLToPath(new URL(`../../${path}`, impor
 export const RUST_STOCK = inCheckout("target/wasm32-unknown-unknown/guest/examples/stock.wasm");
 export const EXAMPLE_AGENT = inCheckout("target/wasm32-unknown-unknown/guest/belljar_example_agent.wasm");
 
+const scratchFolders = [];
+process.once("exit", () => {
+  for (const folder of scratchFolders) rmSync(folder, { recursive: true, force: true });
+});
+
 /** A folder that goes when the process does. */
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "belljar test "));
-  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  scratchFolders.push(folder);
   return folder;
 }
 

@@ -1,0 +1,177 @@
+// The official clients ask their user, in both eras and over both transports.
+import assert from "node:assert/strict";
+import { after, before, beforeEach, describe, test } from "node:test";
+import { Client as V2Client, StreamableHTTPClientTransport as V2Http } from "@modelcontextprotocol/client";
+import { StdioClientTransport as V2Stdio } from "@modelcontextprotocol/client/stdio";
+import { Client as V1Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport as V1Stdio } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport as V1Http } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { assertFailure } from "../support/jars.mjs";
+import { scratchFile } from "../support/paths.mjs";
+import { CLI, serve } from "../support/processes.mjs";
+import { execute, initialize, MODERN_META, notification, outcomeOf } from "../support/rpc.mjs";
+import { namesIn, openShop, pauseOf, REFUND, REJECTED, THREE_REFUNDS, TWO_PAUSES, toolOutcome } from "./shop.mjs";
+import { shopProcess } from "./shop-process.mjs";
+
+const INFO = { name: "test", version: "1" };
+const capabilities = { elicitation: { form: {} } };
+const accept = (content = {}) => ({ action: "accept", content });
+
+const shop = shopProcess();
+const FLAGS = [...shop.flags, "--config", scratchFile("config.json", JSON.stringify({ direct: ["refund"] }))];
+const server = await serve(FLAGS, { env: shop.env });
+after(() => server.stop());
+
+const v2 = (mode) => ({
+  create: () => new V2Client(INFO, { capabilities, versionNegotiation: { mode } }),
+  call: (client, params, options) => client.callTool(params, options),
+  method: "elicitation/create",
+  Http: V2Http,
+  Stdio: V2Stdio,
+  era: mode === "auto" ? "modern" : "legacy",
+});
+
+const CLIENTS = {
+  v1: {
+    create: () => new V1Client(INFO, { capabilities }),
+    call: (client, params, options) => client.callTool(params, undefined, options),
+    method: ElicitRequestSchema,
+    Http: V1Http,
+    Stdio: V1Stdio,
+  },
+  "v2, legacy,": v2("legacy"),
+  "v2, modern,": v2("auto"),
+};
+
+const TRANSPORTS = {
+  HTTP: ({ Http }) => new Http(new URL(server.url)),
+  stdio: ({ Stdio }) =>
+    new Stdio({ command: process.execPath, args: [CLI, "stdio", ...FLAGS], env: shop.env, stderr: "ignore" }),
+};
+
+for (const [name, kind] of Object.entries(CLIENTS)) {
+  for (const [way, open] of Object.entries(TRANSPORTS)) {
+    describe(`${name} over ${way}`, () => {
+      const client = kind.create();
+      let [forms, answers] = [[], []];
+      client.setRequestHandler(kind.method, ({ params }) => {
+        forms.push(params);
+        return answers.shift();
+      });
+      const call = (params, given, options) => {
+        [forms, answers] = [[], given];
+        return kind.call(client, params, options);
+      };
+      const run = async (code, ...given) => outcomeOf(await call({ name: "code_execute", arguments: { code } }, given));
+      before(async () => {
+        await client.connect(open(kind));
+        assert.equal(client.getProtocolEra?.(), kind.era);
+      });
+      beforeEach(() => shop.takeSent());
+      after(() => client.close());
+
+      test("each pause is a form, and accepting sends the call once", async () => {
+        assert.deepEqual(await run(TWO_PAUSES, accept(), accept({ call_2: true })), { stdout: "", result: "ok" });
+        assert.deepEqual(
+          forms.map(({ message }) => message.split("\n").at(-1)),
+          ["1. reserve {}", "1. refund {}"],
+        );
+        assert.deepEqual(namesIn(shop.takeSent()), ["reserve", "refund"]);
+      });
+
+      test("one form has a box for each call", async () => {
+        for (const content of [
+          { call_1: true, call_2: false, call_3: true },
+          { call_2: false },
+          { call_1: true, call_3: true },
+        ]) {
+          assert.deepEqual((await run(THREE_REFUNDS, accept(content))).result, [1, REJECTED, 3]);
+          assert.deepEqual(Object.keys(forms[0].requestedSchema.properties), ["call_1", "call_2", "call_3"]);
+          assert.deepEqual(shop.takeSent(), [
+            ["refund", { n: 1 }],
+            ["refund", { n: 3 }],
+          ]);
+        }
+      });
+
+      test("declining or closing it rejects them all", async () => {
+        for (const action of ["decline", "cancel"]) {
+          assert.deepEqual((await run(THREE_REFUNDS, { action })).result, [REJECTED, REJECTED, REJECTED]);
+        }
+        assert.deepEqual(shop.takeSent(), []);
+      });
+
+      test("a direct tool is asked about, with what would not show spelled out", async () => {
+        const args = { to: "a\u202eb\n2. stock {}" };
+        assert.deepEqual(outcomeOf(await call({ name: "refund", arguments: args }, [accept()])), args);
+        assert.equal(forms[0].message.split("\n").at(-1), String.raw`1. refund {"to":"a\u202eb\n2. stock {}"}`);
+        assert.deepEqual(shop.takeSent(), [["refund", args]]);
+      });
+
+      test("a call is reported as progress", async () => {
+        const messages = [];
+        const params = {
+          name: "code_execute",
+          arguments: {
+            code: "await codemode.stock(); await new Promise((it) => setTimeout(it, 200)); await codemode.refund()",
+          },
+        };
+        await call(params, [accept()], { onprogress: ({ message }) => messages.push(message) });
+        assert.match(messages[0], /^stock: allowed, ok \(/);
+      });
+    });
+  }
+}
+
+test("with elicitation: false, no client is asked", async (t) => {
+  const { jar, sent } = await openShop(t, { elicitation: false, ask: ["refund"] });
+  const _meta = { ...MODERN_META, "io.modelcontextprotocol/clientCapabilities": capabilities };
+  pauseOf(await toolOutcome(jar, "code_execute", { code: REFUND }, { _meta }));
+  assertFailure(
+    await toolOutcome(jar, "code_execute", { code: TWO_PAUSES }, { _meta }),
+    "permission_denied",
+    /reserve/,
+  );
+  await jar.message(initialize(undefined, capabilities));
+  const told = [];
+  const { result } = await jar.message(execute({ code: REFUND }), { send: (message) => told.push(message) });
+  pauseOf(outcomeOf(result));
+  assert.deepEqual([told, sent], [[], []]);
+});
+
+test("a client that can only open URLs is not asked", async (t) => {
+  const { jar } = await openShop(t);
+  const _meta = { ...MODERN_META, "io.modelcontextprotocol/clientCapabilities": { elicitation: { url: {} } } };
+  assertFailure(await toolOutcome(jar, "code_execute", { code: REFUND }, { _meta }), "permission_denied", /refund/);
+});
+
+describe("a legacy client that gives no answer", () => {
+  /** Runs a refund, and gives the reply and all that was sent before it. */
+  async function converse(t, options, onForm) {
+    const { jar, sent } = await openShop(t, options);
+    await jar.message(initialize(undefined, capabilities));
+    const [told, hangup] = [[], new AbortController()];
+    const send = (message) => told.push(message) === 1 && onForm({ jar, id: message.id, hangup });
+    const reply = await jar.message(execute({ code: REFUND }, "run"), { send, signal: hangup.signal });
+    await jar.message({ jsonrpc: "2.0", id: told[0].id, result: accept() });
+    assert.deepEqual(sent, []);
+    return { outcome: reply && outcomeOf(reply.result), told };
+  }
+  const SILENCES = {
+    "hangs up": ({ hangup }) => hangup.abort(),
+    "answers with an error": ({ jar, id }) => jar.message({ jsonrpc: "2.0", id, error: { code: -1, message: "No" } }),
+  };
+  for (const [what, onForm] of Object.entries(SILENCES)) {
+    test(`if it ${what}, the run pauses under an ask rule, and is otherwise refused`, async (t) => {
+      pauseOf((await converse(t, { ask: ["refund"] }, onForm)).outcome);
+      assert.match((await converse(t, {}, onForm)).outcome.errorDetails.reason, /no one answered/);
+    });
+  }
+
+  test("if it cancels its request, its form is withdrawn", async (t) => {
+    const cancel = ({ jar }) => jar.message(notification("notifications/cancelled", { requestId: "run" }));
+    const { outcome, told } = await converse(t, {}, cancel);
+    assert.deepEqual([outcome, told[1]], [null, notification("notifications/cancelled", { requestId: told[0].id })]);
+  });
+});
