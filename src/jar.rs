@@ -6,7 +6,7 @@ use crate::error::Failure;
 use crate::history::History;
 use crate::limits::{Limits, TOOL_NAME_BYTES};
 use crate::options::Options;
-use crate::policy::{Gate, MCP_MESSAGE, Policy, Rules, Target};
+use crate::policy::{Gate, IMPORT, MCP_MESSAGE, Policy, Rules, Target};
 use crate::ports::{Ports, Records, Task};
 use crate::program::Loader;
 use crate::run::{Call, Ledger};
@@ -35,7 +35,7 @@ impl Jar {
         let limits = options.limits.or(defaults);
         problems.extend(limits.problems());
         for name in options.tools.keys() {
-            if name.is_empty() || name.len() > TOOL_NAME_BYTES || name == MCP_MESSAGE {
+            if name.is_empty() || name.len() > TOOL_NAME_BYTES || [MCP_MESSAGE, IMPORT].contains(&name.as_str()) {
                 problems.push(format!("tools: a tool can't be named {name:?}"));
             }
         }
@@ -48,6 +48,7 @@ impl Jar {
             policy: Rc::new(Policy::new(rules, options.on_approval, problems)),
             catalog: Catalog::default(),
             has_catch_all: options.call,
+            has_library: options.has_workspace(),
             outages: Default::default(),
         };
         let (servers, services) = (std::mem::take(&mut options.mcp_servers), std::mem::take(&mut options.openapi));
@@ -79,6 +80,7 @@ impl Jar {
                 catalog: Catalog::new(entries, &gate.catalog),
                 policy: gate.policy.clone(),
                 has_catch_all: gate.has_catch_all,
+                has_library: gate.has_library,
                 outages: upstreams.iter().filter_map(|it| Some((it.name.clone(), it.problem()?))).collect(),
             });
         }
@@ -90,6 +92,15 @@ impl Jar {
         let has_word = |word: &str| crate::catalog::has_word(text, word);
         self.gateway.refresh(|name| has_word(name) || has_word(&sanitise(name))).await;
         self.gate()
+    }
+
+    /// A module that the program imports may name any upstream.
+    pub async fn gate_for_program(&self, code: &str) -> Rc<Gate> {
+        if self.gate.borrow().0.has_library && code.contains("import") {
+            self.gateway.refresh(|_| true).await;
+            return self.gate();
+        }
+        self.gate_for(code).await
     }
 
     /// Makes a call to a host tool, an upstream's tool or the catch-all.

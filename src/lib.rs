@@ -25,3 +25,4 @@ pub mod upstream;
 #[cfg(target_arch = "wasm32")]
 pub mod web;
 pub mod wire;
+pub mod workspace;

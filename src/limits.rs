@@ -4,6 +4,7 @@ use crate::error::{Code, Failure};
 use serde::{Deserialize, Serialize};
 
 pub const PAGE_BYTES: u64 = 65_536;
+pub const DAY_MS: f64 = 86_400_000.0;
 const KIB: u32 = 1024;
 const MIB: u32 = 1024 * KIB;
 
@@ -24,8 +25,12 @@ pub const EXPLAINED_NAMES: u32 = 8;
 /// A Durable Object's row holds 2 MB at most, so longer text is stored in pieces of this size.
 pub const ROW_BYTES: usize = 1_000_000;
 /// How long history is kept, and the largest journal that `keepJournals` puts in it.
-pub const HISTORY_MS: f64 = 7.0 * 24.0 * 60.0 * 60.0 * 1000.0;
+pub const HISTORY_MS: f64 = 7.0 * DAY_MS;
 pub const KEPT_JOURNAL_BYTES: usize = 4 << 20;
+/// A workspace's file fits one row however it is escaped, and so does the list of what a branch has changed.
+pub const FILE_BYTES: usize = 256 << 10;
+pub const BRANCH_FILES: usize = 500;
+pub const PATH_BYTES: usize = 200;
 /// How many runs may stand inside one another through `belljar.mcp.message`.
 pub const NESTING_DEPTH: u32 = 4;
 /// The bounds on compiled modules kept for reuse, counted in admitted wasm.

@@ -35,6 +35,7 @@ pub struct Options {
     pub elicitation: Option<bool>,
     /// Keep the payloads of past runs, and not only their traces.
     pub keep_journals: bool,
+    pub workspace: Option<WorkspaceOption>,
     pub limits: ChosenLimits,
     pub isolation: Option<Isolation>,
     /// The bearer token that HTTP requests must carry.
@@ -48,6 +49,19 @@ pub struct Options {
     pub allowed_hosts: Option<Vec<String>>,
     /// The origins, besides the server's own, whose pages may call it.
     pub allowed_origins: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected true, false, or { branch?, mirror? }")]
+pub enum WorkspaceOption {
+    Switch(bool),
+    Settings { branch: Option<String>, mirror: Option<String> },
+}
+
+impl Options {
+    pub fn has_workspace(&self) -> bool {
+        !matches!(self.workspace, None | Some(WorkspaceOption::Switch(false)))
+    }
 }
 
 /// Signatures by public key only. With a shared secret, whoever could read the JWKS could sign.

@@ -24,6 +24,7 @@ pub struct Ports {
     /// Without them, runs and workspaces live in memory.
     pub records: Option<Rc<dyn Records>>,
     pub operator: Rc<dyn Operator>,
+    pub mirror: Option<Rc<dyn Folder>>,
     pub jwt: Rc<dyn JwtVerifier>,
     pub http: Rc<dyn Http>,
     pub system: Rc<dyn System>,
@@ -116,6 +117,10 @@ pub struct Process {
 pub trait System {
     /// Runs a task that nobody waits for.
     fn spawn(&self, task: Task<'static, ()>);
+    /// The same for work that must outlast the request that starts it.
+    fn spawn_lasting(&self, task: Task<'static, ()>) {
+        self.spawn(task);
+    }
     /// For the operator.
     fn log(&self, line: &str);
     /// Whether a stream can outlive the request that opened it.
@@ -149,6 +154,13 @@ pub trait Records {
     fn read<'a>(&'a self, shard: &'a str, query: Query) -> Task<'a, Result<Vec<(String, String)>, String>>;
     /// Makes the whole change, or none of it and gives `false` if an expectation fails.
     fn change<'a>(&'a self, shard: &'a str, change: Change) -> Task<'a, Result<bool, String>>;
+}
+
+/// Text files under one folder. No path, and no link on the way to it, leads outside.
+pub trait Folder {
+    fn read(&self, path: &str) -> Task<'static, Result<Option<String>, String>>;
+    /// Fails unless the file still holds `old`. `None` is no file.
+    fn replace(&self, path: &str, old: Option<String>, new: Option<String>) -> Task<'static, Result<(), String>>;
 }
 
 /// The `onApproval` and `onEvent` options. Both are given JSON.

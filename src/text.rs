@@ -31,3 +31,39 @@ pub fn sha256(bytes: &[u8]) -> String {
     use sha2::Digest;
     hex(&sha2::Sha256::digest(bytes))
 }
+
+/// As `2026-12-25T09:30:00Z`.
+pub fn iso_time(epoch_ms: f64) -> String {
+    let seconds = (epoch_ms / 1000.0) as u64;
+    let is_leap = |year: u64| year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+    let (mut year, mut month, mut day) = (1970, 0, (seconds / 86_400).min(2_932_896));
+    loop {
+        let length = [31, 28 + u64::from(is_leap(year)), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month];
+        if day < length {
+            break;
+        }
+        (day, year, month) = (day - length, year + u64::from(month == 11), (month + 1) % 12);
+    }
+    format!(
+        "{year}-{:02}-{:02}T{:02}:{:02}:{:02}Z",
+        month + 1,
+        day + 1,
+        seconds / 3600 % 24,
+        seconds / 60 % 60,
+        seconds % 60
+    )
+}
+
+/// 32 hex digits, of which the first four are the day.
+pub fn session_id(clock: &dyn crate::ports::Clock) -> String {
+    hex(&((clock.epoch_ms() / crate::limits::DAY_MS) as u16).to_be_bytes()) + &hex(&clock.random()[..14])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn times_are_in_utc() {
+        assert_eq!(super::iso_time(0.0), "1970-01-01T00:00:00Z");
+        assert_eq!(super::iso_time(1_709_251_199_999.0), "2024-02-29T23:59:59Z");
+    }
+}

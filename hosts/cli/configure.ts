@@ -50,6 +50,10 @@ export async function configure(flags: Flags, adjust = (_: Options): Options => 
   for (const rules of ["allow", "ask", "deny"] as const) {
     if (flags[rules]) options[rules] = [options[rules] ?? [], flags[rules]].flat();
   }
+  if (flags.workspace || flags.branch !== undefined || flags.mirror !== undefined) {
+    const { branch, mirror } = Object(options.workspace);
+    options.workspace = { branch: flags.branch ?? branch, mirror: flags.mirror ?? mirror };
+  }
   if (flags.unmatched !== undefined) options.unmatched = flags.unmatched as Options["unmatched"];
   if (flags["timeout-ms"] !== undefined) {
     options.limits = { ...options.limits, timeoutMs: wholeNumber("timeout-ms", flags["timeout-ms"]) };

@@ -28,13 +28,30 @@ const FLAGS = {
   deny: { type: "string", multiple: true, value: "GLOB", help: "refuse these tools; repeatable" },
   unmatched: { type: "string", value: "MODE", help: "where no rule matches: readOnly (the default), ask or deny" },
   "timeout-ms": { type: "string", value: "N", help: "how long a program may compute between replies (5000)" },
+  workspace: { type: "boolean", value: "", help: "keep a library of modules that programs import" },
+  branch: { type: "string", value: "NAME", help: "the session's branch; implies --workspace" },
+  mirror: { type: "string", value: "DIR", help: "a folder whose files follow main; implies --workspace" },
+  message: { type: "string", short: "m", value: "TEXT", help: "what a landing is for" },
   help: { type: "boolean", short: "h", value: "", help: "show this help" },
 } as const;
 
 type FlagName = keyof typeof FLAGS;
 export type Flags = ReturnType<typeof parseArgs<{ options: typeof FLAGS }>>["values"];
 
-const COMMON: FlagName[] = ["config", "tools", "state", "allow", "ask", "deny", "unmatched", "timeout-ms", "help"];
+const COMMON: FlagName[] = [
+  "config",
+  "tools",
+  "state",
+  "allow",
+  "ask",
+  "deny",
+  "unmatched",
+  "timeout-ms",
+  "workspace",
+  "branch",
+  "mirror",
+  "help",
+];
 
 export interface Command {
   summary: string;
@@ -42,10 +59,10 @@ export interface Command {
   operand?: string;
   flags: FlagName[];
   /** Gives the exit code. */
-  start(flags: Flags, operand: string): Promise<number>;
+  start(flags: Flags, operand: string, words: string[]): Promise<number>;
 }
 
-export function parseCommandLine(name: string, command: Command, args: string[]): { flags: Flags; operand: string } {
+export function parseCommandLine(name: string, command: Command, args: string[]): { flags: Flags; words: string[] } {
   const misuse = (problem: string) => new UsageError(`${problem}\nSee: belljar ${name} --help`);
   let parsed: { values: Flags; positionals: string[] };
   try {
@@ -58,11 +75,11 @@ export function parseCommandLine(name: string, command: Command, args: string[])
   const foreign = Object.keys(flags).find((flag) => !known.includes(flag));
   if (foreign) throw misuse(`${name} has no flag --${foreign}`);
   // An operand in brackets is any number of words.
-  if (command.operand?.startsWith("[")) return { flags, operand: positionals.join(" ") };
+  if (command.operand?.startsWith("[")) return { flags, words: positionals };
   if (!flags.help && positionals.length !== (command.operand ? 1 : 0)) {
     throw misuse(command.operand ? `${name} takes one ${command.operand}` : `${name} takes no argument`);
   }
-  return { flags, operand: positionals[0] ?? "" };
+  return { flags, words: positionals };
 }
 
 export function wholeNumber(flag: FlagName, text: string, most = Number.MAX_SAFE_INTEGER): number {

@@ -10,9 +10,10 @@ import { login } from "./login.js";
 import { approve, reject, replay, runs } from "./runs.js";
 import { serve } from "./serve.js";
 import { stdio } from "./stdio.js";
+import { workspace } from "./workspace.js";
 
 const COMMANDS = new Map<string, Command>(
-  Object.entries({ serve, stdio, run, check, tools, runs, approve, reject, replay, login }),
+  Object.entries({ serve, stdio, run, check, tools, runs, approve, reject, replay, workspace, login }),
 );
 
 async function main([name = "", ...args]: string[]): Promise<number> {
@@ -25,8 +26,8 @@ async function main([name = "", ...args]: string[]): Promise<number> {
   const command = COMMANDS.get(name);
   if (!command)
     throw new UsageError(`${name ? `There is no command ${name}.` : "Name a command."}\n\n${help(COMMANDS)}`);
-  const { flags, operand } = parseCommandLine(name, command, args);
-  return flags.help ? print(help(COMMANDS, name)) : command.start(flags, operand);
+  const { flags, words } = parseCommandLine(name, command, args);
+  return flags.help ? print(help(COMMANDS, name)) : command.start(flags, words.join(" "), words);
 }
 
 // Standard output carries the protocol or the outcome, so what a user's tools log goes to standard error.

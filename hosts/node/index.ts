@@ -5,6 +5,7 @@ import { assemble } from "../shared/belljar.js";
 import type { Belljar, Options } from "../shared/types.js";
 import { keepFramesSmall } from "./frames.js";
 import { local } from "./local.js";
+import { mirrorFolder } from "./mirror.js";
 import { javascript, loadCore } from "./modules.js";
 import { sqliteStore } from "./store.js";
 
@@ -12,6 +13,7 @@ export type * from "../shared/types.js";
 
 /** A program that makes the compiler eat memory then costs its Worker, and not the process. */
 const COMPILER_HEAP_MB = 1024;
+const MIRROR_POLL_MS = 1_000;
 
 function spawner(core: WebAssembly.Module): Host["spawn"] {
   return (kind, onMessage, onExit) => {
@@ -42,5 +44,15 @@ export async function createBelljar({ state, ...options }: Options = {}): Promis
     throw new Error("Invalid options: state must name a folder");
   if (options.isolation === "inline") keepFramesSmall();
   const core = await loadCore();
-  return assemble({ core, javascript, local, spawn: spawner(core), store: sqliteStore(state) }, options);
+  const folder: unknown = Object(options.workspace).mirror;
+  const mirror = typeof folder === "string" && folder !== "" ? mirrorFolder(folder) : undefined;
+  const jar = assemble({ core, javascript, local, mirror, spawn: spawner(core), store: sqliteStore(state) }, options);
+  return mirror ? following(jar) : jar;
+}
+
+/** Keeps the mirror up with what other processes land. */
+async function following(jar: Belljar): Promise<Belljar> {
+  await jar.workspace.sync();
+  const timer = setInterval(() => jar.workspace.sync().catch(() => clearInterval(timer)), MIRROR_POLL_MS).unref();
+  return jar;
 }

@@ -16,10 +16,13 @@ import type {
   Program,
   RunEvent,
 } from "./types.js";
+import { workspaceApi } from "./workspace.js";
 
 /** What differs by host. */
-export interface Platform extends Pick<Host, "local" | "edge" | "store" | "records" | "spawn" | "javascript"> {
+export interface Platform
+  extends Pick<Host, "local" | "edge" | "store" | "records" | "mirror" | "spawn" | "javascript"> {
   core: WebAssembly.Module;
+  keepAlive?: Host["keepAlive"];
 }
 
 const INTERNAL_ERROR = -32603;
@@ -87,6 +90,7 @@ function crashReply(request: string, message: string): string {
 
 export function assemble({ core, ...platform }: Platform, options: Options): Belljar {
   const supervisor = new Supervisor(core, optionsJson(options), {
+    keepAlive() {},
     ...platform,
     connectTools: toolConnector(options),
     verifyJwt: jwtVerifier(),
@@ -136,6 +140,7 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
       const answer = await supervisor.use((core) => core.compile(code, timeoutMs));
       return typeof answer === "string" ? { error: answer } : { module: answer };
     },
+    workspace: workspaceApi((command) => parsed(supervisor.use((core) => core.workspace(stringifyJson(command))))),
     check: (module) => parsed(supervisor.use((core) => core.check(new Uint8Array(module)))),
     search: (request = {}) => parsed(supervisor.use((core) => core.search(stringifyJson(request)))),
     declarations: () => supervisor.use((core) => core.declarations()),

@@ -42,6 +42,10 @@ class Generation {
         const worker = host.spawn(...args);
         return { post: worker.post, terminate: this.#track(worker.terminate) };
       },
+      keepAlive: (work) => {
+        this.#linger(work);
+        host.keepAlive(work);
+      },
       exchange: (...args) => {
         const exchange = host.exchange(...args);
         this.#linger(exchange.head);
@@ -112,7 +116,7 @@ class Generation {
   }
 
   async close(): Promise<void> {
-    if (!this.crashed) this.core.close();
+    if (!this.crashed) this.#linger(this.core.close());
     // A turn for the runs to end as cancelled, and to tell their tools.
     await new Promise((resolve) => setTimeout(resolve));
     await new Promise<void>((resolve) => {

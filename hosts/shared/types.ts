@@ -1,7 +1,9 @@
 // The public types of the package.
 import type { Approval, DryRunCall, Pause, PendingCall, RunDetails, RunEvent, RunListing } from "./run-types.js";
+import type { Workspace } from "./workspace.js";
 
 export type * from "./run-types.js";
+export type { Branch, FileChange, Landing, Workspace } from "./workspace.js";
 
 /** An integer whose digits a double would change is a `bigint`. */
 export type Json = null | boolean | number | bigint | string | Json[] | { [key: string]: Json };
@@ -122,6 +124,8 @@ export interface Options {
   onEvent?(event: RunEvent): unknown;
   /** Keeps the journals and outcomes of past runs, and not only their traces. */
   keepJournals?: boolean;
+  /** A library of modules that programs import. `mirror` is a folder on Node whose files follow `main`. */
+  workspace?: boolean | { branch?: string; mirror?: string };
   limits?: Partial<Limits>;
   isolation?: "worker" | "inline";
   /** The bearer token that `fetch` demands. */
@@ -154,6 +158,8 @@ export interface Program {
   manifest?: Manifest;
   /** Makes the read-only calls, and stops at the first others. */
   dryRun?: boolean;
+  /** The branch that it imports from, in place of the jar's own. */
+  session?: string;
 }
 
 export interface MessageOptions<Message> {
@@ -231,6 +237,12 @@ export interface FoundTool {
   needsApproval?: true;
 }
 
+export interface FoundExport {
+  name: string;
+  module: string;
+  declaration: string;
+}
+
 export type Admission =
   | { admitted: true; module: { hash: string; initialPages: number; maximumPages: number | null } }
   | { admitted: false; error: string; errorDetails: ErrorDetails };
@@ -255,7 +267,8 @@ export interface Belljar {
   compile(code: string, options?: { timeoutMs?: number }): Promise<{ module: Uint8Array } | { error: string }>;
   /** Says whether a prebuilt module would be admitted. */
   check(module: Uint8Array): Promise<Admission>;
-  search(request?: { query?: string; limit?: number }): Promise<{ tools: FoundTool[] }>;
+  search(request?: { query?: string; limit?: number }): Promise<{ tools: FoundTool[]; library?: FoundExport[] }>;
+  workspace: Workspace;
   /** One `.d.ts` text that declares `codemode`. */
   declarations(): Promise<string>;
   /** The text that tells a model how to write its programs, for a system prompt. */

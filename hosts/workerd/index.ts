@@ -1,4 +1,5 @@
 // The package's entry in a Cloudflare Worker.
+import { waitUntil } from "cloudflare:workers";
 import { assemble } from "../shared/belljar.js";
 import type { Belljar, CloudflareBindings, Options } from "../shared/types.js";
 import core from "./core.wasm";
@@ -22,7 +23,14 @@ export async function createBelljar({
 }: Options & CloudflareBindings = {}): Promise<Belljar> {
   const javascript = async () => guest;
   const jar = assemble(
-    { core, javascript, spawn, edge: edge({ compiler, loader }), store: store && durableStore(store) },
+    {
+      core,
+      javascript,
+      spawn,
+      keepAlive: waitUntil,
+      edge: edge({ compiler, loader }),
+      store: store && durableStore(store),
+    },
     options,
   );
   return {

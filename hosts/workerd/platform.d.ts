@@ -22,6 +22,7 @@ declare module "cloudflare:workers" {
     };
   }
   export class WorkerEntrypoint {}
+  export function waitUntil(work: Promise<unknown>): void;
 }
 
 /** Set by the build: the bundled text of `loaded.ts`, and a hash of all that a loaded Worker is made of. */

@@ -10,6 +10,7 @@ mod typescript;
 pub use declarations::declare_all;
 use indexmap::IndexMap;
 pub use names::{Path, has_word, sanitise};
+pub use search::{Index, NAME_WEIGHT};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::cell::{OnceCell, RefCell};
@@ -123,7 +124,7 @@ pub struct Catalog {
     spellings: HashMap<String, usize>,
     /// From each tool's full name to its path under `codemode`.
     pub paths_json: String,
-    index: OnceCell<search::Index>,
+    index: OnceCell<Index>,
 }
 
 impl Catalog {
@@ -169,7 +170,8 @@ impl Catalog {
         if query.trim().is_empty() {
             return self.tools.iter().collect();
         }
-        let ranking = self.index.get_or_init(|| search::Index::new(&self.tools)).rank(query);
+        let ranking =
+            self.index.get_or_init(|| Index::new(self.tools.iter().map(|tool| search::parts_of(tool)))).rank(query);
         ranking.into_iter().filter_map(|position| self.tools.get(position)).collect()
     }
 

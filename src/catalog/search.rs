@@ -1,4 +1,4 @@
-//! BM25 over each tool's name, description and parameters.
+//! BM25 over texts with weighted parts, such as a tool's name, description and parameters.
 
 use super::Tool;
 use serde_json::Value;
@@ -7,19 +7,20 @@ use std::collections::HashMap;
 /// The usual BM25 constants: how fast repeats stop counting, and how much length counts against a text.
 const SATURATION: f64 = 1.2;
 const LENGTH_WEIGHT: f64 = 0.75;
-const NAME_WEIGHT: f64 = 4.0;
+pub const NAME_WEIGHT: f64 = 4.0;
 const PARAMETER_WEIGHT: f64 = 0.5;
 
 pub struct Index {
-    /// For each word, the tools that have it and what it scores in each.
+    /// For each word, the texts that have it and what it scores in each.
     postings: HashMap<String, Vec<(usize, f64)>>,
 }
 
 impl Index {
-    pub fn new(tools: &[std::rc::Rc<Tool>]) -> Self {
-        let counts: Vec<_> = tools.iter().map(|tool| weighted_words(tool)).collect();
+    pub fn new<'a>(texts: impl IntoIterator<Item = Vec<(&'a str, f64)>>) -> Self {
+        let counts: Vec<_> = texts.into_iter().map(weighted_words).collect();
+        let total = counts.len() as f64;
         let lengths: Vec<f64> = counts.iter().map(|words| words.values().sum()).collect();
-        let mean_length = lengths.iter().sum::<f64>() / tools.len() as f64;
+        let mean_length = lengths.iter().sum::<f64>() / total;
         let mut postings: HashMap<String, Vec<(usize, f64)>> = HashMap::new();
         for (position, (words, length)) in counts.into_iter().zip(lengths).enumerate() {
             let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / mean_length);
@@ -28,7 +29,7 @@ impl Index {
             }
         }
         for found in postings.values_mut() {
-            let rarity = ((tools.len() as f64 + 1.0) / (found.len() as f64 + 0.5)).ln();
+            let rarity = ((total + 1.0) / (found.len() as f64 + 0.5)).ln();
             found.iter_mut().for_each(|(_, score)| *score *= rarity);
         }
         Self { postings }
@@ -45,19 +46,24 @@ impl Index {
     }
 }
 
-fn weighted_words(tool: &Tool) -> HashMap<String, f64> {
+fn weighted_words(parts: Vec<(&str, f64)>) -> HashMap<String, f64> {
     let mut counts = HashMap::new();
-    let mut add = |text: &str, weight| {
+    for (text, weight) in parts {
         words(text).into_iter().for_each(|word| *counts.entry(word).or_default() += weight);
-    };
-    add(&tool.name, NAME_WEIGHT);
-    add(&tool.spec.description, 1.0);
-    let properties = tool.spec.input_schema.as_ref().and_then(|schema| schema["properties"].as_object());
-    for (name, schema) in properties.into_iter().flatten() {
-        add(name, 1.0);
-        add(schema.get("description").and_then(Value::as_str).unwrap_or_default(), PARAMETER_WEIGHT);
     }
     counts
+}
+
+pub fn parts_of(tool: &Tool) -> Vec<(&str, f64)> {
+    let mut parts = vec![(&*tool.name, NAME_WEIGHT), (&tool.spec.description, 1.0)];
+    let properties = tool.spec.input_schema.as_ref().and_then(|schema| schema["properties"].as_object());
+    for (name, schema) in properties.into_iter().flatten() {
+        parts.extend([
+            (name.as_str(), 1.0),
+            (schema.get("description").and_then(Value::as_str).unwrap_or_default(), PARAMETER_WEIGHT),
+        ]);
+    }
+    parts
 }
 
 /// Lower-case stems, split at punctuation and at the humps of camelCase.

@@ -3,6 +3,7 @@
 use crate::error::Code;
 use crate::program::Kind;
 use crate::run::{Account, CallStatus, Ending, Tally, Usage};
+use crate::store::lease::Lease;
 use crate::store::records::read_versioned;
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
@@ -52,13 +53,6 @@ pub struct Asked {
     /// The hash of the secret with which an MCP client may answer.
     pub ticket: Option<String>,
     pub approved: Option<Vec<bool>>,
-}
-
-/// Says that some process is working on the run.
-#[derive(Clone, Deserialize, Serialize)]
-pub struct Lease {
-    pub until: f64,
-    pub process: Option<String>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]

@@ -66,7 +66,7 @@ impl Part {
     }
 }
 
-fn owner_tag(owner: &str) -> String {
+pub fn owner_tag(owner: &str) -> String {
     sha256(owner.as_bytes())[..16].to_owned()
 }
 
@@ -126,9 +126,7 @@ impl History {
 
     /// Whether a process is working on the run.
     pub fn is_attended(&self, head: &Head) -> bool {
-        head.lease.as_ref().is_some_and(|lease| {
-            lease.until > self.clock.epoch_ms() && !lease.process.as_ref().is_some_and(|it| self.system.has_ended(it))
-        })
+        head.lease.as_ref().is_some_and(|lease| lease.holds(&*self.clock, &*self.system))
     }
 
     /// This also takes the run's lock, so that a process that was only slow sends nothing more.

@@ -1,12 +1,13 @@
 //! One process's hold on one run, from its start or its resumption to its end or its next pause.
 
-use super::head::{Asked, Lease};
+use super::head::Asked;
 use super::{Found, Head, History, Part, Status, Summary};
 use crate::error::{Code, Failure};
 use crate::json;
 use crate::limits::{KEPT_JOURNAL_BYTES, Limit};
-use crate::run::{Account, Ending, HEARTBEAT_MS, Tally};
+use crate::run::{Account, Ending, Tally};
 use crate::store::Durability;
+use crate::store::lease::Lease;
 use crate::store::records::{Change, Query, Range, Shard};
 use crate::text::{hex, sha256};
 use std::cell::{Cell, RefCell};
@@ -65,9 +66,7 @@ impl<'a> Tenure<'a> {
     fn renewal(&self) -> Change {
         let History { clock, system, limits, .. } = self.history;
         let ((mut change, expiry), mut head) = (self.change(), self.head.borrow_mut());
-        // No heartbeat is sent while the guest computes.
-        let until = clock.epoch_ms() + 3.0 * HEARTBEAT_MS + f64::from(limits.timeout_ms);
-        head.lease = Some(Lease { until, process: system.process_name() });
+        let until = head.lease.insert(Lease::new(&**clock, &**system, limits)).until;
         let lock = self.lock.borrow_mut().get_or_insert_with(|| hex(&clock.random()[..8])).clone();
         // A run that was taken up in time does not expire while it is rebuilt, and one that has expired is no one's.
         let expiry = head.asked.as_ref().map(|asked| asked.expires_at.max(until)).or(expiry);

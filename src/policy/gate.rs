@@ -1,6 +1,6 @@
 //! Turns the name that a program used into a tool that it may call, or the reason why not.
 
-use super::{Decision, MCP_MESSAGE, Policy, Rights};
+use super::{Decision, IMPORT, MCP_MESSAGE, Policy, Rights};
 use crate::catalog::{Catalog, Tool, sanitise};
 use crate::error::{Code, Failure};
 use indexmap::IndexMap;
@@ -13,6 +13,8 @@ pub enum Target {
     CatchAll,
     /// `belljar.mcp.message`.
     Message,
+    /// `belljar.import`.
+    Import,
     /// One of belljar's own MCP tools.
     Own,
 }
@@ -57,6 +59,7 @@ pub struct Gate {
     pub catalog: Catalog,
     pub policy: Rc<Policy>,
     pub has_catch_all: bool,
+    pub has_library: bool,
     /// From each upstream that is not working to the reason.
     pub outages: IndexMap<String, String>,
 }
@@ -70,6 +73,15 @@ impl Gate {
     /// `permission_denied` for a name that no run with these rights could call, `unknown_tool`, or `tool_error`
     /// for an upstream that is down.
     pub fn route(&self, used_name: &str, rights: &Rights) -> Result<Route, Failure> {
+        // Imported code has the rights of its importer, so importing needs none.
+        if self.has_library && used_name == IMPORT {
+            return Ok(Route {
+                name: IMPORT.into(),
+                target: Target::Import,
+                read_only: true,
+                decision: Decision::Allow,
+            });
+        }
         let tool = self.catalog.find(used_name).filter(|_| used_name != MCP_MESSAGE).cloned();
         // Rules see the full name, so that no other spelling gets past them.
         let name = tool.as_ref().map_or_else(|| used_name.into(), |tool| tool.name.clone());
@@ -86,11 +98,14 @@ impl Gate {
                 _ => return Err(unknown(used_name, Vec::new())),
             },
         };
+        if rights.only_reads && (!read_only || matches!(decision, Decision::Ask(_))) {
+            return Err(refuse("tests can call only read-only tools that need no approval".to_owned()));
+        }
         Ok(Route { name, target, read_only, decision })
     }
 
     pub fn route_own(&self, name: &str, rights: &Rights) -> Route {
-        let decision = self.policy_for(rights).decide_own(name);
+        let decision = self.policy_for(rights).decide_own(name, rights.can_ask);
         Route { name: name.into(), target: Target::Own, read_only: false, decision }
     }
 

@@ -21,6 +21,9 @@ pub struct Rights {
     may_message: bool,
     /// Whether the caller's MCP client can ask a person.
     pub can_ask: bool,
+    /// For the workspace's tests, which never pause.
+    #[serde(skip)]
+    pub only_reads: bool,
     /// In place of the jar's, for a run that has paused.
     #[serde(skip)]
     pub policy: Option<Rc<Policy>>,

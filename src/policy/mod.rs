@@ -14,6 +14,10 @@ use wildmatch::WildMatch;
 /// The name by which a module hands a JSON-RPC message to belljar's own MCP server.
 pub const MCP_MESSAGE: &str = "belljar.mcp.message";
 
+/// The name by which the JavaScript guest asks for a module of the workspace.
+pub const IMPORT: &str = "belljar.import";
+pub const MERGE: &str = "workspace_merge";
+
 /// What becomes of a call that no rule matches.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -165,7 +169,12 @@ impl Policy {
     }
 
     /// belljar's own tools run unless a rule names one exactly, so that `deny: ["*"]` leaves the server usable.
-    pub fn decide_own(&self, name: &str) -> Decision {
-        self.rules.iter().find(|rule| rule.glob.text == name).map_or(Decision::Allow, Rule::decision)
+    /// A landing is put to a person wherever there is one.
+    pub fn decide_own(&self, name: &str, can_ask: bool) -> Decision {
+        match self.rules.iter().find(|rule| rule.glob.text == name) {
+            Some(rule) => rule.decision(),
+            None if name == MERGE && (can_ask || self.has_approver) => Decision::Ask("it moves main".to_owned()),
+            None => Decision::Allow,
+        }
     }
 }

@@ -64,11 +64,13 @@ impl Gate {
     /// What a JavaScript program knows of the catalog. Declarations are large, so it gets them only if it may ask.
     pub fn catalog_for(&self, source: &str, rights: &Rights) -> String {
         let paths = &self.catalog.paths_json;
+        // The guest looks for exactly this start.
+        let library = if self.has_library { r#""library":true,"# } else { "" };
         if !source.contains("describeTools") {
-            return format!(r#"{{"paths":{paths}}}"#);
+            return format!(r#"{{{library}"paths":{paths}}}"#);
         }
         let declared = self.catalog.tools().iter().map(|tool| (&tool.name, self.describe(tool, rights).declaration));
-        format!(r#"{{"paths":{paths},"declarations":{}}}"#, json::text(&declared.collect::<IndexMap<_, _>>()))
+        format!(r#"{{{library}"paths":{paths},"declarations":{}}}"#, json::text(&declared.collect::<IndexMap<_, _>>()))
     }
 
     pub fn declarations(&self) -> String {

@@ -50,6 +50,8 @@ pub struct Program {
     /// Comes with the code, so it can narrow what the run may call and grants nothing.
     pub manifest: Option<Manifest>,
     pub dry_run: Option<bool>,
+    /// The branch that it imports from, in place of its caller's.
+    pub session: Option<crate::workspace::BranchName>,
 }
 
 impl Program {

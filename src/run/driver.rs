@@ -8,6 +8,7 @@ use super::state::{Action, Mode, Run};
 use crate::error::Failure;
 use crate::limits::LONGEST_MS;
 use crate::ports::{Clock, Task, unless};
+use crate::store::lease::HEARTBEAT_MS;
 use futures_util::future::{Either, FutureExt, select};
 use std::cell::Cell;
 
@@ -17,8 +18,6 @@ const TURN_MS: f64 = 50.0;
 const LAST_WORDS_MS: f64 = 1_000.0;
 /// Replies that are ready together share an event up to this size. The guest has to hold all of it at once.
 const BATCH_BYTES: usize = 1 << 20;
-/// How often a run that the store knows of shows that it is alive.
-pub const HEARTBEAT_MS: f64 = 1_000.0;
 
 pub struct Answer {
     /// One for each question. Any that is missing is a no.

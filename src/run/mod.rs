@@ -15,7 +15,7 @@ mod tape;
 
 pub use budget::{Budget, Remainder};
 pub use calls::{Call, CallRecord, CallStatus, Tally};
-pub use driver::{Answer, Driver, HEARTBEAT_MS, Overseer};
+pub use driver::{Answer, Driver, Overseer};
 pub use journal::{Journal, Origin};
 pub use live::LiveGuest;
 pub use memory::Ledger;

@@ -3,6 +3,7 @@
 use super::elicit::Elicitor;
 use crate::policy::Rights;
 use crate::run::Budget;
+use crate::workspace::{BranchName, View};
 use futures_util::lock::Mutex;
 use serde_json::Value;
 use std::rc::Rc;
@@ -29,6 +30,10 @@ pub struct Caller {
     pub person: Person,
     pub watcher: Option<Watcher>,
     pub wants_journal: bool,
+    /// Its session's, where there is a workspace.
+    pub branch: Option<BranchName>,
+    /// Set for the workspace's own runs, which are in no history: what they import from.
+    pub(super) chore: Option<Rc<View>>,
     pub(super) outer: Option<Rc<OuterRun>>,
 }
 
@@ -53,6 +58,11 @@ impl Caller {
     pub(super) fn asking(mut self, person: Person) -> Self {
         self.rights.can_ask = !matches!(person, Person::Absent);
         Self { person, ..self }
+    }
+
+    /// With the branch that a `session` argument names, if there is one.
+    pub(super) fn on(&self, session: Option<&BranchName>) -> Self {
+        Self { branch: session.or(self.branch.as_ref()).cloned(), ..self.clone() }
     }
 
     pub(super) fn depth(&self) -> u32 {

@@ -11,6 +11,7 @@ use crate::run::{
     Remainder, Report, Run, Tally,
 };
 use crate::text::hex;
+use crate::workspace::BranchName;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -21,6 +22,7 @@ pub struct Context {
     pub rights: Rights,
     pub rules: Rules,
     pub budget: Remainder,
+    pub branch: Option<BranchName>,
 }
 
 pub const CONTEXT_VERSION: u32 = 1;
@@ -54,7 +56,7 @@ pub struct Conductor<'a> {
 
 impl Conductor<'_> {
     fn emit(&self, kind: &str, details: impl FnOnce() -> Value) {
-        let has_listener = self.server.has_listener;
+        let has_listener = self.server.has_listener && self.caller.chore.is_none();
         if !has_listener && self.caller.watcher.is_none() {
             return;
         }
@@ -104,13 +106,22 @@ impl Conductor<'_> {
         }
         let rights = self.caller.rights.clone();
         let rules = self.server.jar.gate().policy_for(&rights).written.clone();
-        let context = json::text(&Context { version: CONTEXT_VERSION, rights, rules, budget });
+        let context = json::text(&Context {
+            version: CONTEXT_VERSION,
+            rights,
+            rules,
+            budget,
+            branch: self.caller.branch.clone(),
+        });
         let journal = Journal::write(&self.origin, entries, account);
         self.tenure.pause(account, ticket.as_deref(), &journal, &context).await?;
         Ok((ticket, journal))
     }
 
     pub async fn end(&self, account: Account, entries: Result<&[Entry], Failure>) -> Report {
+        if self.caller.chore.is_some() {
+            return account.into();
+        }
         let wants_journal = self.caller.wants_journal || self.server.jar.history.keeps_journals;
         let journal = wants_journal.then(|| entries.map(|entries| Journal::write(&self.origin, entries, &account)));
         self.tenure.end(&account, journal.as_ref().and_then(|journal| journal.as_deref().ok())).await;
@@ -159,6 +170,7 @@ impl Overseer for Oversight<'_> {
                 let reply = server.message(call.arguments.get(), &self.nested, &Transport::default()).await;
                 Ok(reply.map_or_else(|| "null".to_owned(), |reply| reply.text))
             }),
+            Target::Import => Box::pin(async move { server.import(call.arguments.get(), caller).await }),
             Target::Own => Box::pin(async move {
                 let never = Box::pin(std::future::pending());
                 Ok(server.use_own_tool(&call.route.name, call.arguments.get(), caller, never).await.value.to_string())

@@ -46,7 +46,7 @@ impl Server {
         };
         // An id is no secret from the program, so it can share the seed's randomness.
         let tenure = self.jar.history.begin(caller.owner.as_deref(), kind, &seed[..6]);
-        let mut conductor = Conductor { server: self, caller: caller.clone(), origin, tenure };
+        let mut conductor = Conductor { server: self, caller: caller.on(program.session.as_ref()), origin, tenure };
         conductor.announce("start");
         match self.try_start(program, &mut conductor, self.or_closing(cancellation)).await {
             Ok(report) => report,
@@ -72,7 +72,7 @@ impl Server {
             (
                 turn.await,
                 self.jar.loader.load(origin.language, &program.code).await,
-                self.jar.gate_for(&program.code).await,
+                self.jar.gate_for_program(&program.code).await,
             )
         };
         let (_turn, loaded, gate) = unless(&mut cancellation, preparation).await.ok_or_else(Failure::cancelled)?;

@@ -39,6 +39,10 @@ impl Server {
         let owner = self.auth.owner(request, location.origin, jwt).await?;
         match (method.as_str(), &segments[..]) {
             ("POST", ["mcp"]) => self.post_mcp(request, &owner).await,
+            ("DELETE", ["mcp"]) if self.workspaces.is_some() => {
+                self.end_session(&self.http_caller(&owner, request.header("mcp-session-id").as_deref())).await;
+                Ok(Response::empty(204))
+            }
             (_, ["mcp"]) => Err(Response::error(405, "Send MCP messages with POST").with("allow", "POST")),
             ("POST", ["upstreams", name, "login"]) => Ok(self.login_route(name, location.origin, &owner).await),
             (_, ["session", rest @ ..]) => self.session_route(request, rest, &owner).await,

@@ -1,11 +1,12 @@
 //! Answers MCP messages of both eras, whatever carried them.
 
 use super::elicit::{Elicitor, can_elicit};
-use super::{Caller, Person, Server, description, progress};
+use super::{Caller, Person, Server, progress};
 use crate::limits::{BATCH_MESSAGES, Limit};
 use crate::ports::{Task, unless};
 use crate::wire::jsonrpc::{self, Error, Message};
 use crate::wire::mcp::{self, Era, Mirror, Params};
+use crate::workspace::BranchName;
 use futures_util::FutureExt;
 use futures_util::future::{Shared, join_all};
 use serde_json::value::RawValue;
@@ -32,6 +33,8 @@ pub struct Transport {
     pub outlet: Option<(Outlet, Shared<Task<'static, ()>>)>,
     /// Whether a legacy client said in its handshake that it can ask a person.
     pub can_elicit: bool,
+    /// The branch of the session that a handshake would begin.
+    pub next_branch: Option<BranchName>,
 }
 
 pub struct Reply {
@@ -111,9 +114,13 @@ impl Server {
         let caller = &self.behind(caller, params, era, via);
         let (is_cancelled, mut is_busy) = (Cell::new(false), false);
         let mut outcome = match (method, era) {
-            ("initialize", Era::Legacy) => Ok(initialize(params)),
+            ("initialize", Era::Legacy) => {
+                let branch = via.next_branch.as_ref().or(caller.branch.as_ref());
+                self.begin_session(&caller.on(branch)).await;
+                Ok(initialize(params, &self.briefing(branch)))
+            }
             ("ping", Era::Legacy) => Ok(json!({})),
-            ("server/discover", Era::Modern) => Ok(discover()),
+            ("server/discover", Era::Modern) => Ok(discover(&self.briefing(caller.branch.as_ref()))),
             ("tools/list", _) if params.cursor.is_some() => Err(Error::invalid_params("Unknown cursor")),
             ("tools/list", _) => Ok(json!({ "tools": self.list_tools(caller).await })),
             ("tools/call", _) => {
@@ -194,22 +201,22 @@ fn capabilities() -> Value {
     json!({ "tools": {} })
 }
 
-fn initialize(params: &Params) -> Value {
+fn initialize(params: &Params, instructions: &str) -> Value {
     let offered = params.protocol_version.as_ref().and_then(Value::as_str);
     let version = offered.filter(|version| mcp::LEGACY_VERSIONS.contains(version)).unwrap_or(mcp::LEGACY_VERSIONS[0]);
     json!({
         "protocolVersion": version,
         "capabilities": capabilities(),
         "serverInfo": mcp::implementation(),
-        "instructions": description::INSTRUCTIONS,
+        "instructions": instructions,
     })
 }
 
-fn discover() -> Value {
+fn discover(instructions: &str) -> Value {
     json!({
         "supportedVersions": mcp::supported_versions(),
         "capabilities": capabilities(),
-        "instructions": description::INSTRUCTIONS,
+        "instructions": instructions,
     })
 }
 

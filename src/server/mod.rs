@@ -19,6 +19,7 @@ mod search;
 mod sessions;
 mod streamable;
 mod tools;
+mod workspace;
 
 use crate::jar::Jar;
 use crate::limits::Limits;
@@ -32,7 +33,7 @@ pub use mcp::{Outlet, Reply, Transport};
 pub use runs::Refusal;
 pub use search::Search;
 use std::cell::Cell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 pub struct Server {
     pub jar: Jar,
@@ -44,6 +45,9 @@ pub struct Server {
     has_listener: bool,
     /// Whether an MCP client's word that a person approved is taken.
     elicits: bool,
+    workspaces: Option<workspace::Workspaces>,
+    /// For work that outlasts its request.
+    this: Weak<Self>,
     in_flight: in_flight::InFlight,
     closing: Shared<oneshot::Receiver<()>>,
     /// Dropped to close.
@@ -53,11 +57,12 @@ pub struct Server {
 impl Server {
     /// # Errors
     /// Everything that is wrong with the options, a line each.
-    pub fn new(mut options: Options, defaults: Limits, ports: Ports) -> Result<Self, String> {
+    pub fn new(mut options: Options, defaults: Limits, ports: Ports) -> Result<Rc<Self>, String> {
         let mut problems = Vec::new();
         let jar = Jar::new(&mut options, defaults, ports, &mut problems);
         let guard = guard::Guard::new(&options, &mut problems);
         let auth = auth::Auth::new(&options, &mut problems);
+        let workspaces = workspace::Workspaces::new(&options, &jar.ports, &mut problems);
         let globs = options.direct.iter().map(|pattern| Glob::new(pattern));
         let direct =
             globs.filter_map(|glob| glob.map_err(|problem| problems.push(format!("direct: {problem}"))).ok()).collect();
@@ -65,8 +70,10 @@ impl Server {
             return Err(problems.join("\n"));
         }
         let (open, closing) = oneshot::channel();
-        Ok(Self {
+        Ok(Rc::new_cyclic(|this| Self {
             jar,
+            workspaces,
+            this: this.clone(),
             guard,
             auth,
             direct,
@@ -76,13 +83,17 @@ impl Server {
             in_flight: in_flight::InFlight::default(),
             closing: closing.shared(),
             open: Cell::new(Some(open)),
-        })
+        }))
     }
 
     /// What a system prompt should say for a model that uses this server.
     pub async fn instructions(&self) -> String {
         let gate = self.jar.gate_for("").await;
-        format!("{}\n\n{}", description::INSTRUCTIONS, description::execute(&gate, &Caller::default().rights))
+        format!(
+            "{}\n\n{}",
+            self.briefing(self.own_caller().branch.as_ref()),
+            description::execute(&gate, &Caller::default().rights)
+        )
     }
 
     /// As [`Jar::gate_for`], but a server that closes waits for no upstream.

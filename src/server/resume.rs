@@ -8,7 +8,8 @@ use crate::history::{Found, Part, Status, Tenure};
 use crate::policy::{Gate, Rights};
 use crate::ports::{Task, unless};
 use crate::program::{Kind, Loaded};
-use crate::run::{Account, Answer, Budget, Ending, HEARTBEAT_MS, Journal, LiveGuest, Mode, Replayer, Report, Run};
+use crate::run::{Account, Answer, Budget, Ending, Journal, LiveGuest, Mode, Replayer, Report, Run};
+use crate::store::lease::HEARTBEAT_MS;
 use crate::store::records::read_versioned;
 use std::rc::Rc;
 
@@ -118,7 +119,7 @@ impl Server {
         }
 
         let Some(tenure) = Tenure::claim(history, found).await.map_err(store_failed)? else { return Ok(None) };
-        let caller = Caller { rights: rights.clone(), ..caller.clone() };
+        let caller = Caller { rights: rights.clone(), branch: context.branch, ..caller.clone() };
         let mut conductor = Conductor { server: self, caller, origin: journal.origin.clone().into_owned(), tenure };
         let rebuilding = async {
             let (mut run, guest) = self.rebuild(&journal, (gate, rights)).await?;

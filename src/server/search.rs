@@ -20,6 +20,7 @@ pub struct Search {
     pub query: Option<String>,
     pub limit: Option<usize>,
     code: Option<String>,
+    session: Option<crate::workspace::BranchName>,
 }
 
 impl Search {
@@ -29,6 +30,18 @@ impl Search {
 }
 
 impl Server {
+    /// Gives `None` without a workspace.
+    pub async fn search_library(
+        &self,
+        search: &Search,
+        caller: &Caller,
+    ) -> Result<Option<Vec<crate::workspace::Found>>, String> {
+        let Some(workspaces) = &self.workspaces else { return Ok(None) };
+        let view = self.workspace_of(caller).library(search.session.as_ref().or(caller.branch.as_ref())).await?;
+        let limit = if search.code.is_some() { usize::MAX } else { search.limit() };
+        view.search(&workspaces.search, search.query.as_deref().unwrap_or_default(), limit).await.map(Some)
+    }
+
     pub(super) async fn search_tool(
         &self,
         arguments: &str,
@@ -37,19 +50,21 @@ impl Server {
     ) -> Result<ToolResult, Failure> {
         let search: Search = json::read(arguments).map_err(Failure::invalid_arguments)?;
         let (gate, rights) = (self.gate_for(arguments).await, &caller.rights);
-        if gate.catalog.tools().iter().all(|tool| gate.refusal(tool, rights).is_some()) {
+        let exports = self.search_library(&search, caller).await.map_err(|why| Failure::new(Code::ToolError, why))?;
+        if exports.is_none() && gate.catalog.tools().iter().all(|tool| gate.refusal(tool, rights).is_some()) {
             let advice = "No tool can be called here. Ask the user to add tools, or to allow them with --allow.";
             return Err(Failure::new(Code::NoEligibleTools, advice.to_owned() + &super::description::outages(&gate)));
         }
         let query = search.query.as_deref().unwrap_or_default();
-        if let Some(code) = search.code {
+        if let Some(code) = search.code.clone() {
             let tools = gate.search(query, usize::MAX, rights);
             let program = Program {
                 code,
-                input: Some(json::raw(&json!({ "tools": tools }))),
+                input: Some(json::raw(&json!({ "tools": tools, "library": exports.unwrap_or_default() }))),
                 language: Some(Language::JavaScript),
                 manifest: Some(Manifest { name: "code_search".to_owned(), calls: Vec::new() }),
                 dry_run: None,
+                session: search.session,
             };
             return Ok(self.run_result(self.execute(&program, caller, cancellation).await));
         }
@@ -60,6 +75,9 @@ impl Server {
         let left_out =
             tools.split_off(fitting(&tools, if search.limit.is_some() { most } else { most.min(ANSWER_CHARS) }));
         let mut answer = json!({ "tools": tools });
+        if let Some(exports) = exports {
+            answer["library"] = json!(exports);
+        }
         // Half a declaration would mislead, so the tools that don't fit are only named.
         if !left_out.is_empty() {
             answer["more"] = left_out.iter().map(|tool| tool["name"].clone()).collect();

@@ -35,15 +35,26 @@ impl Server {
         };
         match (request.method().as_str(), path) {
             ("POST", []) => match sessions.create().await.map_err(store_failed)? {
-                Some(id) => Ok(Response::json(201, json!({ "id": id }).to_string())),
+                Some(id) => {
+                    let caller = self.http_caller(owner, Some(&id));
+                    self.begin_session(&caller).await;
+                    let created = caller
+                        .branch
+                        .map_or_else(|| json!({ "id": id }), |branch| json!({ "id": id, "branch": branch }));
+                    Ok(Response::json(201, created.to_string()))
+                }
                 None => {
                     Err(Response::error(429, &self.jar.limits.exceeded(Limit::Sessions, "One more session").message))
                 }
             },
-            ("DELETE", [id]) => found(sessions.delete(id).await).map(|()| Response::empty(204)),
+            ("DELETE", [id]) => {
+                found(sessions.delete(id).await)?;
+                self.end_session(&self.http_caller(owner, Some(id))).await;
+                Ok(Response::empty(204))
+            }
             ("POST", [id, "tool", "call"]) => {
                 found(sessions.touch(id).await)?;
-                self.direct_route(request, &Caller::of_owner(owner)).await
+                self.direct_route(request, &self.http_caller(owner, Some(id))).await
             }
             (_, [] | [_, "tool", "call"]) => Err(Response::error(405, "Use POST").with("allow", "POST")),
             (_, [_]) => Err(Response::error(405, "Use DELETE").with("allow", "DELETE")),

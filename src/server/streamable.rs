@@ -3,7 +3,7 @@
 use super::{Caller, Outlet, Reply, Server, Transport};
 use crate::json::on_one_line;
 use crate::ports::unless;
-use crate::text::hex;
+use crate::text::session_id;
 use crate::wire::http::{Request, Response};
 use crate::wire::mcp::Mirror;
 use futures_channel::mpsc;
@@ -27,7 +27,9 @@ impl Server {
             (request.header("mcp-session-id"), request.disconnection().shared(), sender.clone());
         let outlet: Outlet = Rc::new(move |message| _ = sender.unbounded_send(message));
         let takes_events = request.header("accept").is_some_and(|accept| accept.contains("text/event-stream"));
+        let (caller, next_session) = (self.http_caller(owner, session.as_deref()), session_id(&*self.jar.ports.clock));
         let transport = Transport {
+            next_branch: self.http_caller(owner, Some(&next_session)).branch,
             can_elicit: session.as_ref().is_some_and(|id| id.ends_with(CAN_ELICIT)),
             connection: session.map(|id| format!("http {owner} {id}")),
             mirror: Some(Mirror {
@@ -38,13 +40,13 @@ impl Server {
             outlet: takes_events.then(|| (outlet, disconnection.clone())),
             disconnection: Some(disconnection),
         };
-        let (server, text, caller) = (self.clone(), self.read_text(request).await?, Caller::of_owner(owner));
+        let (server, text) = (self.clone(), self.read_text(request).await?);
         let answering = async move { server.message(&text, &caller, &transport).await }.boxed_local();
         let (first, answering) = match select(messages.next(), answering).await {
             Either::Left((first, answering)) => (first, answering),
             Either::Right((reply, _)) => match messages.next().now_or_never() {
                 Some(first) => (first, ready(reply).boxed_local()),
-                None => return Ok(self.plain_response(reply)),
+                None => return Ok(Self::plain_response(reply, next_session)),
             },
         };
         self.jar.ports.system.spawn(Box::pin(async move {
@@ -63,14 +65,18 @@ impl Server {
         Ok(Response::events(stream::iter(first.map(event)).chain(rest).boxed_local()))
     }
 
-    fn plain_response(&self, reply: Option<Reply>) -> Response {
+    /// The caller behind an HTTP request, on the branch of its session if it has one.
+    pub(super) fn http_caller(&self, owner: &str, session: Option<&str>) -> Caller {
+        let branch =
+            self.workspaces.as_ref().and_then(|it| it.branch_of(session.map(|id| id.trim_end_matches(CAN_ELICIT))));
+        Caller { branch, ..Caller::of_owner(owner) }
+    }
+
+    fn plain_response(reply: Option<Reply>, session: String) -> Response {
         let Some(reply) = reply else { return Response::empty(202) };
         let response = Response::json(reply.status, reply.text);
         let Some(can_elicit) = reply.handshake else { return response };
-        // The rest of the id only keeps one client's cancellations from another's requests.
-        response.with(
-            "mcp-session-id",
-            hex(&self.jar.ports.clock.random()[..16]) + if can_elicit { CAN_ELICIT } else { "" },
-        )
+        // The rest of the id names the client's branch, and keeps its cancellations from others' requests.
+        response.with("mcp-session-id", session + if can_elicit { CAN_ELICIT } else { "" })
     }
 }

@@ -1,9 +1,9 @@
 //! belljar's own MCP tools.
 
-use super::{Caller, Server, description, elicit};
+use super::{Caller, Server, description, elicit, workspace};
 use crate::error::Failure;
 use crate::json;
-use crate::policy::Decision;
+use crate::policy::{Decision, MERGE};
 use crate::ports::Task;
 use crate::program::{Kind, Program};
 use crate::run::{Ending, Report};
@@ -44,7 +44,7 @@ impl ToolResult {
 
 impl Server {
     pub(super) fn has_own_tool(&self, name: &str) -> bool {
-        [EXECUTE, SEARCH, RESUME].contains(&name)
+        [EXECUTE, SEARCH, RESUME].contains(&name) || (self.workspaces.is_some() && workspace::is_tool(name))
     }
 
     pub(super) async fn list_tools(&self, caller: &Caller) -> Vec<Value> {
@@ -76,7 +76,15 @@ impl Server {
             "description": description::RESUME,
             "inputSchema": { "type": "object", "properties": { "runId": { "type": "string" } }, "required": ["runId"] },
         }));
-        own.into_iter().chain(resume).chain(self.direct_tools(&gate, caller)).collect()
+        let mut tools: Vec<_> =
+            own.into_iter().chain(self.workspaces.iter().flat_map(|_| workspace::tools())).collect();
+        if self.workspaces.is_some() && caller.branch.is_none() {
+            let session = json!({ "type": "string", "description": "Your branch" });
+            tools.iter_mut().for_each(|tool| tool["inputSchema"]["properties"]["session"] = session.clone());
+        }
+        tools.splice(2..2, resume);
+        tools.extend(self.direct_tools(&gate, caller));
+        tools
     }
 
     /// # Errors
@@ -112,6 +120,11 @@ impl Server {
     ) -> ToolResult {
         match self.jar.gate().route_own(name, &caller.rights).decision {
             Decision::Allow => self.use_own_tool(name, arguments.get(), caller, cancellation).await,
+            // A person is asked only about a landing that could happen, and is shown what it holds.
+            Decision::Ask(_) if name == MERGE => match self.spell_out_merge(arguments.get(), caller).await {
+                Ok(arguments) => self.call_directly(Kind::Own, name, arguments, caller, cancellation).await,
+                Err(problem) => ToolResult::text(&problem, true),
+            },
             _ => self.call_directly(Kind::Own, name, arguments, caller, cancellation).await,
         }
     }
@@ -127,7 +140,8 @@ impl Server {
             Ok::<_, Failure>(match name {
                 SEARCH => self.search_tool(arguments, caller, cancellation).await?,
                 RESUME => self.resume_tool(arguments, caller, cancellation).await?,
-                _ => self.run_result(self.execute(&Program::read(arguments)?, caller, cancellation).await),
+                EXECUTE => self.run_result(self.execute(&Program::read(arguments)?, caller, cancellation).await),
+                _ => self.workspace_tool(name, arguments, caller, cancellation).await,
             })
         };
         result.await.unwrap_or_else(|failure| self.run_result(failure.into()))

@@ -2,6 +2,7 @@
 //! plain records, which a browser can keep too.
 
 pub mod credentials;
+pub mod lease;
 pub mod memory;
 pub mod records;
 pub mod sessions;

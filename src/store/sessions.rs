@@ -3,7 +3,7 @@
 use super::{Statement, Transaction};
 use crate::limits::Limits;
 use crate::ports::{Clock, Store};
-use crate::text::{hex, sha256};
+use crate::text::{session_id, sha256};
 use serde_json::{Value, json};
 
 const ID_BYTES: usize = 16;
@@ -40,7 +40,7 @@ impl<'a> Sessions<'a> {
 
     /// The new session's id, or `None` if the owner has all that they may.
     pub async fn create(&self) -> Result<Option<String>, String> {
-        let id = hex(&self.clock.random()[..ID_BYTES]);
+        let id = session_id(self.clock);
         let list = "INSERT INTO session_directory (owner, id, expires_at) SELECT ?, ?, ?
             WHERE (SELECT count(*) FROM session_directory WHERE owner = ?) < ? RETURNING id";
         let listing = vec![

@@ -10,7 +10,7 @@ use crate::policy::Rights;
 use crate::ports::unless;
 use crate::program::Program;
 use crate::run::Report;
-use crate::server::{Caller, Refusal, Search, Server, Transport};
+use crate::server::{Refusal, Search, Server, Transport};
 use crate::{json, module};
 use js_sys::{Promise, Uint8Array};
 use serde_json::json;
@@ -36,14 +36,14 @@ impl Core {
         let invalid = |problems: String| JsError::new(&format!("Invalid options: {problems}"));
         let options: Options = json::read(options).map_err(invalid)?;
         let (ports, defaults) = super::ports::of_host(host, &options).map_err(invalid)?;
-        Ok(Self { server: Rc::new(Server::new(options, defaults, ports).map_err(invalid)?), can_elicit: Rc::default() })
+        Ok(Self { server: Server::new(options, defaults, ports).map_err(invalid)?, can_elicit: Rc::default() })
     }
 
     /// The outcome. `manifest` is the operator's.
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
     pub fn execute(&self, program: String, manifest: Option<String>, controls: Controls) -> Promise {
         self.outcome(async move |server| {
-            let mut caller = controls.caller();
+            let mut caller = controls.caller(server);
             caller.rights = operator_rights(manifest.as_deref())?;
             Ok(server.execute(&Program::read(&program)?, &caller, controls.cancellation()).await)
         })
@@ -51,7 +51,9 @@ impl Core {
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
     pub fn resume(&self, run_id: String, controls: Controls) -> Promise {
-        self.outcome(async move |server| Ok(server.collect(&run_id, &controls.caller(), controls.cancellation()).await))
+        self.outcome(async move |server| {
+            Ok(server.collect(&run_id, &controls.caller(server), controls.cancellation()).await)
+        })
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
@@ -62,7 +64,7 @@ impl Core {
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
     pub fn approve(&self, run_id: String, approval: String, controls: Controls) -> Promise {
         self.as_approver(async move |server| {
-            Ok(json::text(&server.approve(&run_id, &approval, controls.caller()).await?))
+            Ok(json::text(&server.approve(&run_id, &approval, controls.caller(server)).await?))
         })
     }
 
@@ -109,7 +111,11 @@ impl Core {
         self.promise(async move |server| {
             let (search, gate): (Search, _) = (json::read(&arguments)?, server.jar.gate_for(&arguments).await);
             let tools = gate.search(search.query.as_deref().unwrap_or_default(), search.limit(), &Rights::default());
-            Ok(json::text(&json!({ "tools": tools })))
+            let mut found = json!({ "tools": tools });
+            if let Some(exports) = server.search_library(&search, &server.own_caller()).await? {
+                found["library"] = json!(exports);
+            }
+            Ok(found.to_string())
         })
     }
 
@@ -153,7 +159,7 @@ impl Core {
                 can_elicit: can_elicit.get(),
                 ..Transport::default()
             };
-            let reply = server.message(&text, &Caller::default(), &transport).await;
+            let reply = server.message(&text, &server.own_caller(), &transport).await;
             can_elicit.update(|known| reply.as_ref().and_then(|reply| reply.handshake).unwrap_or(known));
             Ok(reply.filter(|reply| !reply.is_cancelled).map(|reply| json::on_one_line(reply.text)).into())
         })
@@ -165,8 +171,19 @@ impl Core {
         future_to_promise(async move { Ok(respond(server.fetch(&WebRequest::new(request)).await)?.into()) })
     }
 
-    pub fn close(&self) {
-        self.server.close();
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn workspace(&self, command: String) -> Promise {
+        self.promise(async move |server| server.operate_workspace(&command).await)
+    }
+
+    /// Ends when the process's own session has.
+    pub fn close(&self) -> Promise {
+        let server = self.server.clone();
+        server.close();
+        future_to_promise(async move {
+            server.end_session(&server.own_caller()).await;
+            Ok(JsValue::UNDEFINED)
+        })
     }
 }
 

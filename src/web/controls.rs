@@ -2,7 +2,7 @@
 
 use super::clock::aborted;
 use crate::ports::Task;
-use crate::server::{Caller, Outlet};
+use crate::server::{Caller, Outlet, Server};
 use futures_util::future::{FutureExt, Shared};
 use js_sys::Function;
 use std::rc::Rc;
@@ -40,8 +40,8 @@ impl Controls {
         Box::pin(aborted(self.signal()))
     }
 
-    pub fn caller(&self) -> Caller {
-        let mut caller = Caller::default();
+    pub fn caller(&self, server: &Server) -> Caller {
+        let mut caller = server.own_caller();
         caller.wants_journal = self.record() == Some(true);
         if let Some(listener) = self.listener() {
             caller.watcher = Some(Rc::new(move |event| tell(&listener, &event.to_string())));

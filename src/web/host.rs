@@ -38,6 +38,12 @@ export interface HostRecords {
   change(shard: string, change: string): Promise<string>;
   close(): void;
 }
+export interface HostFolder {
+  /** Gives JSON: the text, or `null`. */
+  read(path: string): Promise<string>;
+  /** Gives JSON: `null`. */
+  replace(path: string, old?: string, text?: string): Promise<string>;
+}
 export interface HostStore {
   /** Whether its data outlives the process. */
   isDurable: boolean;
@@ -76,6 +82,9 @@ export interface Host {
   store?: HostStore;
   /** Set in a browser, which has no SQL. */
   records?: HostRecords;
+  mirror?: HostFolder;
+  /** Work that goes on after its request has been answered. */
+  keepAlive(work: Promise<unknown>): void;
   /** `onApproval` and `onEvent`, on JSON. */
   askApproval(calls: string): Promise<string>;
   tellEvent(event: string): void;
@@ -113,6 +122,10 @@ extern "C" {
     pub fn store(this: &Host) -> Option<HostStore>;
     #[wasm_bindgen(method, getter)]
     pub fn records(this: &Host) -> Option<HostRecords>;
+    #[wasm_bindgen(method, getter)]
+    pub fn mirror(this: &Host) -> Option<HostFolder>;
+    #[wasm_bindgen(method, js_name = keepAlive)]
+    pub fn keep_alive(this: &Host, work: &Promise);
     #[wasm_bindgen(method, js_name = askApproval)]
     pub fn ask_approval(this: &Host, calls: &str) -> Promise;
     #[wasm_bindgen(method, js_name = tellEvent)]
@@ -177,6 +190,12 @@ extern "C" {
     pub fn step(this: &EdgeInstance, event: Uint8Array, fuel: f64) -> Promise;
     #[wasm_bindgen(method)]
     pub fn dispose(this: &EdgeInstance);
+
+    pub type HostFolder;
+    #[wasm_bindgen(method, js_name = read)]
+    pub fn read_json(this: &HostFolder, path: &str) -> Promise;
+    #[wasm_bindgen(method, js_name = replace)]
+    pub fn replace_text(this: &HostFolder, path: &str, old: Option<String>, text: Option<String>) -> Promise;
 
     pub type HostRecords;
     #[wasm_bindgen(method, js_name = read)]

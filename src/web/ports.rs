@@ -10,7 +10,7 @@ use super::remote::SANDBOXES;
 use super::tools::WebTools;
 use crate::limits::Limits;
 use crate::options::{Isolation, Options};
-use crate::ports::{Clock, Compiler, Engine, Ports, Records, Store};
+use crate::ports::{Clock, Compiler, Engine, Folder, Ports, Records, Store};
 use crate::store::sql::SqlRecords;
 use std::rc::Rc;
 
@@ -48,6 +48,7 @@ pub fn of_host(host: Host, options: &Options) -> Result<(Ports, Limits), String>
         clock,
         store: host.store().map(|store| Rc::new(store) as Rc<dyn Store>),
         records,
+        mirror: host.mirror().map(|folder| Rc::new(folder) as Rc<dyn Folder>),
         operator: Rc::new(host.clone()),
         http: Rc::new(host.clone()),
         system: Rc::new(host.clone()),

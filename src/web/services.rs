@@ -1,9 +1,9 @@
 //! The ports that are one call into TypeScript: the stores, the operator's callbacks, and the check of a JWT's signature.
 
-use super::host::{Host, HostRecords, HostStore};
+use super::host::{Host, HostFolder, HostRecords, HostStore};
 use super::message_of;
 use crate::json;
-use crate::ports::{JwtError, JwtVerifier, Operator, Records, Store, Task};
+use crate::ports::{Folder, JwtError, JwtVerifier, Operator, Records, Store, Task};
 use crate::store::records::{Change, Query};
 use crate::store::{MIGRATIONS, Transaction};
 use js_sys::Promise;
@@ -29,6 +29,16 @@ impl Records for HostRecords {
 
     fn change<'a>(&'a self, shard: &'a str, change: Change) -> Task<'a, Result<bool, String>> {
         Box::pin(parsed(self.change_json(shard, &json::text(&change))))
+    }
+}
+
+impl Folder for HostFolder {
+    fn read(&self, path: &str) -> Task<'static, Result<Option<String>, String>> {
+        Box::pin(parsed(self.read_json(path)))
+    }
+
+    fn replace(&self, path: &str, old: Option<String>, new: Option<String>) -> Task<'static, Result<(), String>> {
+        Box::pin(parsed(self.replace_text(path, old, new)))
     }
 }
 

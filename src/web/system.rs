@@ -5,11 +5,12 @@ use super::message_of;
 use crate::json;
 use crate::ports::{Http, Process, System, Task};
 use crate::wire::fetch::{Incoming, Outgoing};
+use futures_util::FutureExt;
 use futures_util::stream::{self, LocalBoxStream, StreamExt};
 use js_sys::Uint8Array;
 use std::net::IpAddr;
-use wasm_bindgen::JsCast;
-use wasm_bindgen_futures::{JsFuture, spawn_local};
+use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen_futures::{JsFuture, future_to_promise, spawn_local};
 
 /// Closes the source when it is dropped.
 struct Open(ByteSource);
@@ -52,6 +53,10 @@ impl Http for Host {
 impl System for Host {
     fn spawn(&self, task: Task<'static, ()>) {
         spawn_local(task);
+    }
+
+    fn spawn_lasting(&self, task: Task<'static, ()>) {
+        self.keep_alive(&future_to_promise(task.map(|()| Ok(JsValue::UNDEFINED))));
     }
 
     fn log(&self, line: &str) {

@@ -97,7 +97,7 @@ impl ArcWake for Woken {
 }
 
 pub struct World {
-    pub server: Server,
+    pub server: Rc<Server>,
     pub simulation: Rc<Simulation>,
 }
 
@@ -120,6 +120,7 @@ impl World {
             clock: simulation.clone(),
             store: None,
             records: None,
+            mirror: None,
             operator: Rc::new(Offline),
             jwt: simulation.clone(),
             http: Rc::new(Offline),

@@ -6,6 +6,7 @@ type Position = [line: number, column: number];
 
 const { stringify } = JSON;
 const PROGRAM_FRAME = /\bprogram:(\d+):(\d+)/;
+const MODULE_FRAME = /^\s*at (?:.* \()?([^:]+\.m?[jt]s):(\d+):(\d+)/;
 
 /** The call that each tool error came from. Only its host knows the error well enough to report it. */
 export const failedCalls = new WeakMap<object, { id: number; message: string }>();
@@ -35,7 +36,17 @@ function positionOf(value: unknown): Position | undefined {
   return lastThrow?.value === value ? lastThrow?.position : undefined;
 }
 
-function describe(value: unknown): { code?: string; message: string } {
+/** `path:line:column` of the innermost frame that is in one of the library's modules. */
+export function modulePlace(value: unknown): string | undefined {
+  for (const frame of value instanceof Error ? stackAtNew(value).split("\n") : []) {
+    const [, path, line, column] = MODULE_FRAME.exec(frame) ?? [];
+    const position = path === undefined ? undefined : natives.locate(Number(line), Number(column), path);
+    if (position) return [path, ...position].join(":");
+  }
+  return undefined;
+}
+
+export function describe(value: unknown): { code?: string; message: string } {
   if (!(value instanceof Error)) return { message: `Uncaught ${typeof value === "string" ? value : inspect(value)}` };
   const message = value.message ? `${value.name}: ${value.message}` : String(value.name);
   if (/^(Range|Internal|Syntax)Error: (Maximum call stack size exceeded|stack overflow)$/.test(message)) {
@@ -57,6 +68,9 @@ export function uncaught(value: unknown, isWhileCompiling = false): void {
   // A program that has reworded a tool's error wants its own words reported.
   const call = value instanceof Error ? failedCalls.get(value) : undefined;
   const callId = call && call.message === (value as Error).message ? call.id : 0;
-  const wellFormed = (message.slice(0, 20_000) as string & { toWellFormed(): string }).toWellFormed();
+  const place = modulePlace(value);
+  const wellFormed = (
+    `${message.slice(0, 20_000)}${place ? ` (at ${place})` : ""}` as string & { toWellFormed(): string }
+  ).toWellFormed();
   natives.fail(callId, stringify({ code, message: wellFormed, line, column }));
 }

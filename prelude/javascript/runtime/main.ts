@@ -1,9 +1,10 @@
 // The runtime around a program. Its exports are the hooks that `src/event_loop.rs` calls.
-import { installGlobals } from "../globals/index.js";
+import { inspect, installGlobals } from "../globals/index.js";
 import { hasCalls, hasWantedCalls } from "./calls.js";
 import { codemode } from "./codemode.js";
-import { fail, thrown, uncaught } from "./failure.js";
+import { describe, fail, modulePlace, thrown, uncaught } from "./failure.js";
 import { hasUndecidedRace, noteAwaiting, noteReturn } from "./losers.js";
+import { analyse, importModule } from "./modules.js";
 import { defineGlobal, natives } from "./natives.js";
 import { serialise } from "./serialise.js";
 import { fireTimer, hasTimers, hasUsedTimers, setAlarm } from "./timers.js";
@@ -13,8 +14,8 @@ export { settle } from "./calls.js";
 export { held, wake } from "./timers.js";
 export { uncaught };
 
-/** What the normalised program refers to. */
-const support = { thrown, input: undefined as unknown };
+/** What the normalised program refers to, and the workspace's own programs. */
+const support = { thrown, input: undefined as unknown, import: importModule, analyse, describe, modulePlace, inspect };
 
 installGlobals(natives);
 defineGlobal("codemode", codemode);

@@ -11,7 +11,11 @@ export interface Natives extends GlobalsNatives {
   advanceClock(epochMs: number): void;
   random(): number;
   /** From a position in the script that ran to the one in the text that was sent. */
-  locate(line: number, column: number): [line: number, column: number] | undefined;
+  locate(line: number, column: number, modulePath?: string): [line: number, column: number] | undefined;
+  setModuleHooks(resolve: (importer: string, specifier: string) => string, load: (path: string) => string): void;
+  /** Gives JSON. */
+  lowerModule(path: string, source: string): string;
+  checkModule(path: string, code: string): Error | undefined;
   /** The `tools` frame's JSON. */
   catalog(): string;
   unhandledRejection(): [reason: unknown] | undefined;

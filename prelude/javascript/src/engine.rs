@@ -6,7 +6,7 @@
 use rquickjs_sys as sys;
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
@@ -65,11 +65,53 @@ pub fn run_job() -> Result<bool, Value> {
     }
 }
 
-pub fn evaluate(script: &str, file: &CStr) -> Result<Value, Value> {
+fn evaluate_as(script: &str, file: &CStr, flags: u32) -> Result<Value, Value> {
     let terminated = [script, "\0"].concat();
     Value::checked(unsafe {
-        sys::JS_Eval(context(), terminated.as_ptr().cast(), script.len() as u32, file.as_ptr(), 0)
+        sys::JS_Eval(context(), terminated.as_ptr().cast(), script.len() as u32, file.as_ptr(), flags as c_int)
     })
+}
+
+pub fn evaluate(script: &str, file: &CStr) -> Result<Value, Value> {
+    evaluate_as(script, file, 0)
+}
+
+/// Compiles a module and those that it imports, and runs none.
+pub fn compile_module(code: &str, name: &CStr) -> Result<Value, Value> {
+    evaluate_as(code, name, sys::JS_EVAL_TYPE_MODULE | sys::JS_EVAL_FLAG_COMPILE_ONLY)
+}
+
+/// `resolve` takes the importer's name and a specifier, and gives a name. `load` gives the module of that name, from
+/// [`compile_module`].
+pub fn set_module_loader(resolve: fn(&CStr, &CStr) -> Result<Value, Value>, load: fn(&CStr) -> Result<Value, Value>) {
+    type Resolve = fn(&CStr, &CStr) -> Result<Value, Value>;
+    type Load = fn(&CStr) -> Result<Value, Value>;
+    fn throw<T>(error: Value) -> *mut T {
+        unsafe { sys::JS_Throw(context(), error.into_raw()) };
+        null_mut()
+    }
+    unsafe extern "C" fn name_of(
+        _: *mut sys::JSContext,
+        base: *const c_char,
+        name: *const c_char,
+        hooks: *mut c_void,
+    ) -> *mut c_char {
+        let (resolve, _) = unsafe { *hooks.cast::<(Resolve, Load)>() };
+        let copy = |name: &str| unsafe { sys::js_strndup(context(), name.as_ptr().cast(), name.len() as u32) };
+        unsafe { resolve(CStr::from_ptr(base), CStr::from_ptr(name)) }.map_or_else(throw, |name| name.with_text(copy))
+    }
+    unsafe extern "C" fn module_of(
+        _: *mut sys::JSContext,
+        name: *const c_char,
+        hooks: *mut c_void,
+    ) -> *mut sys::JSModuleDef {
+        let (_, load) = unsafe { *hooks.cast::<(Resolve, Load)>() };
+        // The context keeps a reference of its own to every module.
+        load(unsafe { CStr::from_ptr(name) })
+            .map_or_else(throw, |module| unsafe { sys::JS_VALUE_GET_PTR(module.0) }.cast())
+    }
+    let hooks = Box::into_raw(Box::new((resolve, load))).cast();
+    unsafe { sys::JS_SetModuleLoaderFunc(sys::JS_GetRuntime(context()), Some(name_of), Some(module_of), hooks) };
 }
 
 /// An interned property name.
@@ -121,6 +163,10 @@ impl From<f64> for Value {
 impl Value {
     pub const UNDEFINED: Self = Self(sys::JS_UNDEFINED);
     pub const NULL: Self = Self(sys::JS_NULL);
+
+    pub fn duplicate(&self) -> Self {
+        Self::share(self.0)
+    }
 
     fn share(raw: sys::JSValue) -> Self {
         Self(unsafe { sys::JS_DupValue(context(), raw) })

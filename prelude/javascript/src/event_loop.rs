@@ -117,7 +117,8 @@ impl EventLoop {
 
     /// The program as a function. If it does not compile, the failure has been written.
     fn compile(&self) -> Option<Value> {
-        let script = belljar_normalise::normalise(&self.source.take()).map_err(|error| {
+        let has_library = CATALOG.with_borrow(|catalog| catalog.starts_with(br#"{"library":true"#));
+        let script = belljar_normalise::normalise(&self.source.take(), has_library).map_err(|error| {
             let (line, column) = error.position.map(|position| (position.line, position.column)).unzip();
             let message = format!("SyntaxError: {}", error.message);
             let complaint =

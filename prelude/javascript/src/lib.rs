@@ -7,6 +7,7 @@ mod engine;
 mod event_loop;
 mod heap;
 mod json;
+mod modules;
 mod natives;
 mod outbox;
 mod url_parts;

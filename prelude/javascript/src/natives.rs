@@ -2,7 +2,7 @@
 
 use crate::engine::{self, Key, Native, Value};
 use crate::outbox::{self, Frame};
-use crate::url_parts;
+use crate::{modules, url_parts};
 use belljar_normalise::Script;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::RngCore;
@@ -42,13 +42,17 @@ fn query(kind: Frame, [id, name, json]: &[Value; 3]) -> Value {
     Value::UNDEFINED
 }
 
-fn locate([line, column, _]: &[Value; 3]) -> Value {
-    let position = SCRIPT.with_borrow(|script| Some(script.as_ref()?.position(whole(line), whole(column))));
+fn locate([line, column, path]: &[Value; 3]) -> Value {
+    let within = |script: &Script| script.position(whole(line), whole(column));
+    let position = path.with_text(|path| match path {
+        "" => SCRIPT.with_borrow(|script| script.as_ref().map(within)),
+        _ => modules::SCRIPTS.with_borrow(|scripts| scripts.iter().rfind(|it| it.0 == path).map(|it| within(&it.1))),
+    });
     position.map_or(Value::UNDEFINED, |it| list([f64::from(it.line).into(), f64::from(it.column).into()]))
 }
 
 /// `runtime/natives.ts` and `globals/natives.ts` give their types.
-const NATIVES: [(&CStr, Native); 17] = [
+const NATIVES: [(&CStr, Native); 20] = [
     (c"print", |[text, ..]| {
         text.with_text(outbox::print);
         Value::UNDEFINED
@@ -76,6 +80,9 @@ const NATIVES: [(&CStr, Native); 17] = [
     (c"random", |_| ((random_bits() >> 11) as f64 / (1u64 << 53) as f64).into()),
     (c"random32", |_| f64::from(random_bits() as u32).into()),
     (c"locate", locate),
+    (c"setModuleHooks", modules::set_hooks),
+    (c"lowerModule", modules::lower),
+    (c"checkModule", modules::check),
     (c"catalog", |_| CATALOG.with_borrow(|json| Value::string(json))),
     (c"unhandledRejection", |_| engine::unhandled_rejection().map_or(Value::UNDEFINED, |reason| list([reason]))),
     (c"parseUrl", url_parts::parse),

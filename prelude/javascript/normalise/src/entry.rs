@@ -94,8 +94,10 @@ pub fn declaration_in<'s, 'a>(statement: &'s Statement<'a>) -> Option<&'s Declar
 
 /// Whether a statement does nothing at the place where it stands.
 fn is_inert(statement: &Statement) -> bool {
-    matches!(statement, Statement::EmptyStatement(_) | Statement::ExportNamedDeclaration(_))
-        || matches!(declaration_in(statement), Some(Declaration::FunctionDeclaration(f)) if f.id.is_some())
+    matches!(
+        statement,
+        Statement::EmptyStatement(_) | Statement::ExportNamedDeclaration(_) | Statement::ImportDeclaration(_)
+    ) || matches!(declaration_in(statement), Some(Declaration::FunctionDeclaration(f)) if f.id.is_some())
         || is_type_only(statement)
 }
 

@@ -2,12 +2,14 @@
 //!
 //! The program is parsed but never printed: the script is the source with small edits, so every position maps back.
 //! It relies on two things from its engine: `__belljar.input`, and `__belljar.thrown(line, column, value)`, which
-//! returns `value`.
+//! returns `value`; and where there is a library, on `__belljar.import(from, specifier, names)`.
 
 mod classes;
 mod edits;
 mod entry;
 mod enums;
+mod exports;
+mod imports;
 mod lower;
 mod names;
 mod parse;
@@ -16,6 +18,9 @@ mod tests;
 mod text;
 
 use edits::SourceMap;
+pub use exports::Export;
+pub use imports::Import;
+use lower::Unit;
 use text::Lines;
 
 /// A place in the text as it was sent. Both numbers start at 1, and columns count UTF-16 units.
@@ -35,7 +40,8 @@ pub struct SyntaxError {
 /// A program that is ready for the engine.
 #[derive(Debug)]
 pub struct Script {
-    /// A sloppy-mode script whose value is an async function of no arguments, which returns the program's result.
+    /// For a program, a sloppy-mode script whose value is an async function of no arguments, which returns the
+    /// program's result. For a module, the module without its types.
     pub code: String,
     map: SourceMap,
     source: Lines,
@@ -53,9 +59,27 @@ impl Script {
 ///
 /// # Errors
 ///
-/// If the text does not parse, or uses syntax that cannot run here, such as `import`.
-pub fn normalise(source: &str) -> Result<Script, SyntaxError> {
+/// If the text does not parse, or uses syntax that cannot run here, such as `import` without a library.
+pub fn normalise(source: &str, has_library: bool) -> Result<Script, SyntaxError> {
     let source = Lines::new(text::comment_out_hashbang(source));
-    let (code, map) = parse::edits_for(&source)?.apply("(async function(){\n", source.text(), "\n})");
+    let edits = parse::lower(&source, Unit::Program { has_library })?.edits;
+    let (code, map) = edits.apply("(async function(){\n", source.text(), "\n})");
     Ok(Script { code, map, source })
+}
+
+/// A module of the library, ready for the engine.
+pub struct Module {
+    pub script: Script,
+    pub imports: Vec<Import>,
+    pub exports: Vec<Export>,
+}
+
+/// # Errors
+///
+/// As [`normalise`].
+pub fn module(path: &str, source: &str) -> Result<Module, SyntaxError> {
+    let source = Lines::new(text::comment_out_hashbang(source));
+    let lower::Lowering { edits, imports, exports, .. } = parse::lower(&source, Unit::Module { path })?;
+    let (code, map) = edits.apply("", source.text(), "");
+    Ok(Module { script: Script { code, map, source }, imports, exports })
 }

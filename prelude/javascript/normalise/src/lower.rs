@@ -6,20 +6,33 @@ use oxc_ast::ast::*;
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::GetSpan;
 
-use crate::SyntaxError;
 use crate::edits::Edits;
 use crate::entry::{DEFAULT_EXPORT, declaration_in, declared_name};
 use crate::text::Lines;
+use crate::{Export, Import, SyntaxError};
 
 const NO_MODULES: &str = "There are no modules to import. Call tools through the global `codemode`, \
                           e.g. `await codemode.server.tool(args)`";
+const NO_COMMONJS: &str = "`import x = require()` is not supported. Use `import x from`";
+const NO_META: &str = "`import.meta` is not supported: a module has no URL";
+const NO_REEXPORTS: &str = "A program exports nothing. Import what it needs, and return its result";
 const NO_NAMESPACES: &str = "A namespace that holds values is not supported. Use an object or top-level declarations";
 const NO_DECORATORS: &str = "Decorators are not supported. Call the function directly";
 const NO_JSX: &str = "JSX is not supported. Build a string or a plain object";
 const NO_EXPORT_ASSIGNMENT: &str = "`export =` is not supported. Use `return` or `export default`";
 
+/// What a text is.
+#[derive(Clone, Copy)]
+pub enum Unit<'s> {
+    Program { has_library: bool },
+    Module { path: &'s str },
+}
+
 pub struct Lowering<'s> {
     pub source: &'s Lines,
+    pub unit: Unit<'s>,
+    pub imports: Vec<Import>,
+    pub exports: Vec<Export>,
     pub edits: Edits,
     /// Whether some type arguments were spaced like the comparisons in `f(a < b, c > (d))`.
     pub may_be_comparison: bool,
@@ -31,13 +44,26 @@ pub struct Lowering<'s> {
 }
 
 impl<'s> Lowering<'s> {
-    pub fn new(source: &'s Lines) -> Self {
-        let (edits, enums) = Default::default();
-        Self { source, edits, may_be_comparison: false, enums, called_end: None, refusal: None }
+    pub fn new(source: &'s Lines, unit: Unit<'s>) -> Self {
+        let (edits, enums, imports, exports) = Default::default();
+        Self { source, unit, imports, exports, edits, may_be_comparison: false, enums, called_end: None, refusal: None }
     }
 
-    pub fn finish(self) -> Result<Edits, SyntaxError> {
-        self.refusal.map_or(Ok(self.edits), Err)
+    pub fn finish(self) -> Result<Self, SyntaxError> {
+        self.refusal.clone().map_or(Ok(self), Err)
+    }
+
+    fn is_module(&self) -> bool {
+        matches!(self.unit, Unit::Module { .. })
+    }
+
+    pub fn can_import(&self) -> bool {
+        !matches!(self.unit, Unit::Program { has_library: false })
+    }
+
+    /// Where nothing can be imported, that is the first thing to say.
+    fn refuse_import(&mut self, span: Span, message: &str) {
+        self.refuse(span, if self.can_import() { message } else { NO_MODULES });
     }
 
     pub fn refuse(&mut self, span: Span, message: &str) {
@@ -126,11 +152,17 @@ impl<'a> Visit<'a> for Lowering<'_> {
     fn visit_statement(&mut self, it: &Statement<'a>) {
         match it {
             _ if is_type_only(it) => self.edits.replace(it.span(), ";"),
+            // `lower_links` has seen to these.
+            Statement::ImportDeclaration(_) if self.can_import() => {}
+            Statement::ExportNamedDeclaration(_)
+            | Statement::ExportFromDeclaration(_)
+            | Statement::ExportAllDeclaration(_)
+                if self.is_module() => {}
             Statement::ExportNamedDeclaration(_) => self.edits.replace(it.span(), ";"),
             Statement::ImportDeclaration(_)
             | Statement::ExportFromDeclaration(_)
             | Statement::ExportAllDeclaration(_) => {
-                self.refuse(it.span(), NO_MODULES);
+                self.refuse_import(it.span(), NO_REEXPORTS);
             }
             Statement::TSExportAssignment(_) => self.refuse(it.span(), NO_EXPORT_ASSIGNMENT),
             Statement::ExpressionStatement(_) | Statement::ReturnStatement(_) | Statement::ThrowStatement(_) => {
@@ -143,7 +175,7 @@ impl<'a> Visit<'a> for Lowering<'_> {
 
     fn visit_declaration(&mut self, it: &Declaration<'a>) {
         match it {
-            Declaration::TSImportEqualsDeclaration(_) => self.refuse(it.span(), NO_MODULES),
+            Declaration::TSImportEqualsDeclaration(_) => self.refuse_import(it.span(), NO_COMMONJS),
             Declaration::TSNamespaceDeclaration(_)
             | Declaration::TSExternalModuleDeclaration(_)
             | Declaration::TSGlobalDeclaration(_) => self.refuse(it.span(), NO_NAMESPACES),
@@ -156,7 +188,12 @@ impl<'a> Visit<'a> for Lowering<'_> {
     }
 
     fn visit_export_declaration(&mut self, it: &ExportDeclaration<'a>) {
-        self.edits.erase(Span::sized(it.span.start, "export".len() as u32));
+        // A second declaration of an enum only adds to the first.
+        let extends =
+            matches!(&it.declaration, Declaration::TSEnumDeclaration(it) if self.enums.contains(it.id.name.as_str()));
+        if !self.is_module() || extends {
+            self.edits.erase(Span::sized(it.span.start, "export".len() as u32));
+        }
         self.visit_declaration(&it.declaration);
     }
 
@@ -164,12 +201,17 @@ impl<'a> Visit<'a> for Lowering<'_> {
         let export = self.source.next_word(it.span.start);
         let keywords = Span::new(export.start, self.source.next_token(export.end) + "default".len() as u32);
         let binding = if declared_name(it).is_some() { " ".to_owned() } else { format!("const {DEFAULT_EXPORT} = ") };
-        self.edits.replace(keywords, &binding);
+        if !self.is_module() {
+            self.edits.replace(keywords, &binding);
+        }
         self.visit_export_default_declaration_kind(&it.declaration);
         self.terminate(it.span);
     }
 
     fn visit_throw_statement(&mut self, it: &ThrowStatement<'a>) {
+        if self.is_module() {
+            return self.visit_expression(&it.argument);
+        }
         let at = self.source.position(it.span.start);
         self.edits.insert(it.argument.span().start, &format!(" __belljar.thrown({}, {}, (", at.line, at.column));
         self.visit_expression(&it.argument);
@@ -259,11 +301,14 @@ impl<'a> Visit<'a> for Lowering<'_> {
     }
 
     fn visit_import_expression(&mut self, it: &ImportExpression<'a>) {
-        self.refuse(it.span, NO_MODULES);
+        if !self.can_import() {
+            return self.refuse(it.span, NO_MODULES);
+        }
+        self.lower_dynamic_import(it);
     }
 
     fn visit_import_meta(&mut self, it: &ImportMeta) {
-        self.refuse(it.span, NO_MODULES);
+        self.refuse_import(it.span, NO_META);
     }
 
     fn visit_decorator(&mut self, it: &Decorator<'a>) {

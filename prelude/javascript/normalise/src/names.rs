@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use oxc_ast::ast::{ExportNamedDeclaration, IdentifierReference, TSType};
+use oxc_ast::ast::{ExportNamedDeclaration, IdentifierReference, TSClassImplements, TSInterfaceDeclaration, TSType};
 use oxc_ast_visit::Visit;
 
 /// The offsets at which each name is mentioned.
@@ -20,7 +20,9 @@ impl<'a> Visit<'a> for Mentions<'a> {
         self.0.entry(it.name.as_str()).or_default().push(it.span.start);
     }
 
-    // These two are erased, so they use nothing.
+    // These are erased, so they use nothing.
     fn visit_ts_type(&mut self, _: &TSType<'a>) {}
+    fn visit_ts_class_implements(&mut self, _: &TSClassImplements<'a>) {}
+    fn visit_ts_interface_declaration(&mut self, _: &TSInterfaceDeclaration<'a>) {}
     fn visit_export_named_declaration(&mut self, _: &ExportNamedDeclaration<'a>) {}
 }

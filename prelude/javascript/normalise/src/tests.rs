@@ -6,7 +6,7 @@ use crate::{Position, normalise};
 
 /// The body of the script without whitespace or semicolons, once it is known to be plain JavaScript.
 fn body(source: &str) -> String {
-    let code = normalise(source).unwrap_or_else(|error| panic!("{source}: {error:?}")).code;
+    let code = normalise(source, false).unwrap_or_else(|error| panic!("{source}: {error:?}")).code;
     let allocator = Allocator::default();
     let errors = Parser::new(&allocator, &code, SourceType::cjs()).parse().diagnostics;
     assert!(errors.is_empty(), "{code}: {errors:?}");
@@ -90,7 +90,7 @@ fn edits_never_join_statements() {
     for (source, statements) in
         [("let a = b as T\n(c)", "; (c)"), ("a\ntype T = 1\n[b]\nc", "a; ;"), ("let a: T\n`b`", "; `b`")]
     {
-        let code = normalise(&format!("{source}\nreturn")).unwrap().code.replace('\n', " ");
+        let code = normalise(&format!("{source}\nreturn"), false).unwrap().code.replace('\n', " ");
         assert!(code.contains(statements), "{code}");
     }
 }
@@ -119,7 +119,7 @@ fn errors_say_what_and_where() {
         ("class A { @log b() {} }", "Decorators", 1, 11),
         ("return <b>hi</b>", "JSX", 1, 8),
     ] {
-        let error = normalise(source).unwrap_err();
+        let error = normalise(source, false).unwrap_err();
         assert!(error.message.contains(message), "{source}: {error:?}");
         assert_eq!(error.position, Some(Position { line, column }), "{source}: {error:?}");
     }
@@ -133,7 +133,7 @@ fn positions_map_back_to_the_text_as_sent() {
         ("enum E {\n  A,\n  B = here(),\n}", 3, 7),
         ("1\rthrow <T>here", 2, 10),
     ] {
-        let script = normalise(source).unwrap();
+        let script = normalise(source, false).unwrap();
         let (index, offset) =
             script.code.split('\n').enumerate().find_map(|(index, text)| Some((index, text.find("here")?))).unwrap();
         assert_eq!(script.position(index as u32 + 1, offset as u32 + 1), Position { line, column }, "{source}");
@@ -143,7 +143,7 @@ fn positions_map_back_to_the_text_as_sent() {
 #[test]
 fn no_prefix_of_a_program_and_no_position_panics() {
     for (source, _) in REWRITES {
-        for script in source.char_indices().filter_map(|(end, _)| normalise(&source[..end]).ok()) {
+        for script in source.char_indices().filter_map(|(end, _)| normalise(&source[..end], false).ok()) {
             for place in [0, 1, 2, 20, u32::MAX] {
                 script.position(place, place);
                 script.position(1, place);

@@ -1,0 +1,106 @@
+// The library's branches, files and history.
+import { readdir, readFile, stat } from "node:fs/promises";
+import { basename, join, resolve } from "node:path";
+import { messageOf } from "../shared/tools.js";
+import type { Landing, Workspace } from "../shared/types.js";
+import { configure } from "./configure.js";
+import { type Command, type Flags, UsageError } from "./flags.js";
+import { decodeText } from "./read.js";
+import { print } from "./terminal.js";
+
+const IMPORTED = /\.(m?[jt]s|json|md|txt)$/;
+/** Far more than a file may hold: the core says what that is. */
+const UNREAD_BYTES = 4 << 20;
+
+const warn = (problem: string) => console.error(`belljar: left out ${problem}`);
+
+async function filesUnder(root: string, folder = ""): Promise<{ path: string; content: string }[]> {
+  const files = [];
+  for (const entry of await readdir(join(root, folder), { withFileTypes: true })) {
+    const [path, place] = [folder + entry.name, join(root, folder, entry.name)];
+    if (entry.name.startsWith(".") || ["node_modules", "package-lock.json"].includes(entry.name)) continue;
+    if (entry.isDirectory()) files.push(...(await filesUnder(root, `${path}/`)));
+    else if (!entry.isFile()) warn(`${path}: it is a link or a device`);
+    else if (!IMPORTED.test(path)) warn(`${path}: it is not JavaScript, TypeScript, JSON or text`);
+    else if ((await stat(place)).size > UNREAD_BYTES) warn(`${path}: it is too large`);
+    else {
+      try {
+        const bytes = await readFile(place);
+        // A mirror compares bytes, so UTF-8's byte order mark stays.
+        files.push({
+          path,
+          content: (bytes.toString("utf8", 0, 3) === "\ufeff" ? "\ufeff" : "") + decodeText(path, bytes),
+        });
+      } catch (error) {
+        warn(messageOf(error));
+      }
+    }
+  }
+  return files;
+}
+
+function landingLines({ number, at, branch, message, files, exports }: Landing): string[] {
+  const lists = Object.entries({ files, ...exports }).filter(([, names]) => names.length > 0);
+  const title = `#${number} ${new Date(at).toISOString().slice(0, 19)}Z${branch ? ` from ${branch}` : ""}: ${message}`;
+  return [...title.split("\n"), ...lists.map(([kind, names]) => `  ${kind}: ${names.join(", ")}`)];
+}
+
+type Action = (workspace: Workspace, operand: string | undefined, flags: Flags) => Promise<string[]>;
+
+function required(operand: string | undefined, usage: string): string {
+  if (operand === undefined) throw new UsageError(`Usage: belljar workspace ${usage}`);
+  return operand;
+}
+
+const ACTIONS: Record<string, Action> = {
+  async import(workspace, operand, { message }) {
+    const folder = resolve(required(operand, "import DIR"));
+    const files = await filesUnder(folder).catch((error: unknown) => {
+      throw new UsageError(`Could not read ${operand}: ${messageOf(error)}`);
+    });
+    const { report, skipped } = await workspace.import(files, message ?? `Import ${basename(folder)}`);
+    skipped.forEach(warn);
+    return report.split("\n");
+  },
+  branches: async (workspace) => [
+    "main",
+    ...(await workspace.branches()).map(
+      ({ name, committed, scratch }) => `${name}  ${committed.length} committed  ${scratch.length} in scratch`,
+    ),
+  ],
+  async view(workspace, path, { branch }) {
+    const text = await workspace.view(path, { branch });
+    if (process.stdout.isTTY) return text.replaceAll("\t", "  ").trimEnd().split(/\r?\n/);
+    process.stdout.write(text.endsWith("\n") ? text : `${text}\n`);
+    return [];
+  },
+  diff: async (workspace, branch) =>
+    (await workspace.diff(required(branch, "diff BRANCH"))).flatMap(({ path, patch }) => [
+      `--- a/${path}`,
+      `+++ b/${path}`,
+      ...(patch ?? "(too many lines to compare)").replaceAll("\t", "  ").trimEnd().split(/\r?\n/),
+    ]),
+  land: async (workspace, branch, { message }) =>
+    (await workspace.land(required(branch, "land BRANCH -m TEXT"), required(message, "land BRANCH -m TEXT"))).split(
+      "\n",
+    ),
+  history: async (workspace) => (await workspace.history()).flatMap(landingLines),
+  async revert(workspace, operand) {
+    const number = operand?.match(/^#?(\d{1,12})$/)?.[1];
+    if (operand !== undefined) required(number, "revert [NUMBER]");
+    return (await workspace.revert(number === undefined ? undefined : Number(number))).split("\n");
+  },
+};
+
+export const workspace: Command = {
+  summary: "import DIR, branches, view [PATH], diff BRANCH, land BRANCH, history, revert [NUMBER]",
+  operand: "[ACTION]",
+  flags: ["message"],
+  async start(flags, _, [action = "", operand, ...extra]) {
+    if (!Object.hasOwn(ACTIONS, action) || extra.length > 0) required(undefined, `ACTION, one of: ${this.summary}`);
+    // Here --branch only says where to look.
+    const jar = await configure({ ...flags, workspace: true, branch: undefined });
+    print(await ACTIONS[action](jar.workspace, operand, flags).finally(() => jar.close()));
+    return 0;
+  },
+};

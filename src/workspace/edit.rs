@@ -1,0 +1,223 @@
+//! What a session does on its own branch: read, change scratch, and commit.
+
+use super::branch::{Branch, Edit, paths_of};
+use super::facts::{self, Blob};
+use super::log::Names;
+use super::{BranchName, Runner, View, Workspace, check, patch, paths, some_of};
+use crate::store::records::Change;
+use std::collections::BTreeMap;
+
+/// A change to scratch.
+pub enum Update<'a> {
+    /// Without content, the file is deleted.
+    Write {
+        path: &'a str,
+        content: Option<&'a str>,
+    },
+    Replace {
+        path: &'a str,
+        old: &'a str,
+        new: &'a str,
+    },
+    Patch(&'a str),
+}
+
+/// By id: the path, and the new content unless it is deleted.
+struct Drafts<'a>(&'a View, BTreeMap<String, (String, Option<String>)>);
+
+impl Drafts<'_> {
+    /// The path that has this id now, and its content.
+    async fn current(&self, id: &str) -> Result<Option<(String, String)>, String> {
+        if let Some((path, content)) = self.1.get(id) {
+            return Ok(content.clone().map(|content| (path.clone(), content)));
+        }
+        let Some(version) = self.0.find(id).await? else { return Ok(None) };
+        Ok(Some((version.path.clone(), self.0.content(&version).await?)))
+    }
+
+    /// `path` may leave out its extension, as an import does.
+    async fn read(&self, path: &str) -> Result<(String, String), String> {
+        let path = paths::clean(path)?;
+        let found =
+            self.current(&paths::id_of(&path)).await?.filter(|(found, _)| *found == path || !paths::is_module(&path));
+        found.ok_or_else(|| format!("There is no file {path}."))
+    }
+
+    async fn write(&mut self, path: &str, content: String) -> Result<(), String> {
+        let path = paths::clean(path)?;
+        let id = paths::id_of(&path);
+        if !path.rsplit('/').next().is_some_and(|name| name.contains('.')) {
+            return Err(format!("The path {path:?} needs an extension, such as .ts."));
+        }
+        facts::check_size(&path, &content)?;
+        if let Some((other, _)) = self.current(&id).await?.filter(|(other, _)| *other != path) {
+            return Err(format!(
+                "{path} and {other} would both be imported as {id}. Change {other}, or delete it first."
+            ));
+        }
+        self.1.insert(id, (path, Some(content)));
+        Ok(())
+    }
+
+    async fn take(&mut self, path: &str) -> Result<String, String> {
+        let (path, content) = self.read(path).await?;
+        self.1.insert(paths::id_of(&path), (path, None));
+        Ok(content)
+    }
+
+    async fn apply(&mut self, update: &Update<'_>) -> Result<(), String> {
+        match *update {
+            Update::Write { path, content: Some(content) } => self.write(path, content.to_owned()).await,
+            Update::Write { path, content: None } => self.take(path).await.map(drop),
+            Update::Replace { path, old, new } => {
+                let (path, content) = self.read(path).await?;
+                // A model writes line feeds, whatever the file has.
+                let ends = |text: &str| {
+                    if content.contains("\r\n") && !text.contains('\r') {
+                        text.replace('\n', "\r\n")
+                    } else {
+                        text.to_owned()
+                    }
+                };
+                match content.matches(&ends(old)).count() {
+                    _ if old.is_empty() => {
+                        Err("`old` is empty. Give the text to replace, or use workspace_write.".to_owned())
+                    }
+                    1 => self.write(&path, content.replacen(&ends(old), &ends(new), 1)).await,
+                    0 => Err(format!("`old` is not in {path}. View the file, and copy the text exactly.")),
+                    count => Err(format!(
+                        "`old` is in {path} {count} times. Add the lines around it, so that it is there once."
+                    )),
+                }
+            }
+            Update::Patch(text) => {
+                for file in patch::parse(text)? {
+                    let old = match (file.from, file.to) {
+                        (Some(from), _) => self.take(from).await?,
+                        _ => String::new(),
+                    };
+                    if let Some(to) = file.to {
+                        if self.read(to).await.is_ok() {
+                            return Err(format!("The patch makes {to}, which exists."));
+                        }
+                        self.write(to, file.apply(&old)?).await?;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Workspace {
+    /// Reads a file or lists a folder, as the session sees it.
+    pub async fn show(&self, name: &BranchName, path: &str) -> Result<String, String> {
+        loop {
+            let (mut branch, (landing, _)) = (self.branch(name).await?, self.head().await?);
+            let (text, file) = self.view_of(name, &branch, false).show(path).await?;
+            let id = file.map(|file| paths::id_of(&file.path)).filter(|id| branch.edit(id).is_none());
+            let Some(id) = id.filter(|id| landing > *branch.seen.get(id).unwrap_or(&branch.since)) else {
+                return Ok(text);
+            };
+            branch.see([id], landing);
+            if self.save(name, &branch, Change::default()).await? {
+                return Ok(text);
+            }
+        }
+    }
+
+    /// Makes all of the update or none of it.
+    pub async fn write(&self, runner: &dyn Runner, name: &BranchName, update: &Update<'_>) -> Result<String, String> {
+        loop {
+            let (mut branch, (landing, _)) = (self.branch(name).await?, self.head().await?);
+            let view = self.view_of(name, &branch, false);
+            let mut drafts = Drafts(&view, BTreeMap::new());
+            drafts.apply(update).await?;
+            let written = drafts.1.values().filter_map(|(path, content)| Some((path.clone(), content.clone()?)));
+            let blobs = facts::analyse(runner, written.collect()).await?;
+            let (mut change, mut lines) = (Change::default(), Vec::new());
+            for (id, (path, _)) in &drafts.1 {
+                let blob = blobs.iter().find(|blob| blob.version.path == *path);
+                let base = match (branch.edit(id), update) {
+                    (Some(edit), _) => edit.base.clone(),
+                    // A whole file replaces what its author last saw. What landed since then must be merged, not lost.
+                    (None, Update::Write { content: Some(_), .. }) => {
+                        self.version_at(id, *branch.seen.get(id).unwrap_or(&branch.since)).await?
+                    }
+                    (None, _) => self.version_at(id, landing).await?,
+                };
+                let conflicted = blob.is_some_and(has_markers) && branch.edit(id).is_some_and(|edit| edit.conflicted);
+                let edit = Edit { base, now: blob.map(|blob| blob.version.clone()), conflicted };
+                let is_undone = match branch.committed.get(id) {
+                    Some(committed) => *committed == edit,
+                    None => edit.now == edit.base && edit.now == self.main().find(id).await?,
+                };
+                if is_undone {
+                    branch.scratch.remove(id);
+                } else {
+                    change.put.extend(blob.iter().flat_map(|blob| blob.rows(&name.scratch_prefix())));
+                    branch.scratch.insert(id.clone(), edit);
+                }
+                lines.push(match blob.map(|blob| &blob.facts.error) {
+                    None => format!("Deleted {path}"),
+                    Some(None) => format!("Wrote {path}"),
+                    Some(Some(error)) => format!("Wrote {path}, which has an error: {path}{error}"),
+                });
+            }
+            if self.save(name, &branch, change).await? {
+                return Ok(format!(
+                    "{}\nThis is scratch on {name}: your programs see it, and workspace_update commits it.",
+                    lines.join("\n")
+                ));
+            }
+        }
+    }
+
+    /// Checks the scratch files, and commits all of them or none.
+    pub async fn commit(&self, name: &BranchName) -> Result<String, String> {
+        loop {
+            let mut branch = self.branch(name).await?;
+            if branch.scratch.is_empty() {
+                return Ok(format!("Nothing to commit: {name} has no scratch changes."));
+            }
+            let (view, ids) = (self.view_of(name, &branch, false), branch.scratch.keys().cloned().collect::<Vec<_>>());
+            let files = view.describe(ids.clone()).await?;
+            let marked = branch.scratch.values().filter(|edit| edit.conflicted).filter_map(|edit| edit.now.as_ref());
+            let mut problems: Vec<_> = marked.map(|it| format!("{}: it still has conflict markers", it.path)).collect();
+            if problems.is_empty() {
+                problems = check::problems(&view, &files).await?.into_iter().map(|(_, problem)| problem).collect();
+            }
+            if !problems.is_empty() {
+                return Err(format!(
+                    "{}\nNothing was committed. The scratch files are kept: mend them, and update again.",
+                    some_of(&problems, 20, "\n")
+                ));
+            }
+            let before = self.view_of(name, &Branch::without_scratch(&branch), false).describe(ids.clone()).await?;
+            let contents = view.contents(&files.values().map(|(version, _)| version).collect::<Vec<_>>()).await?;
+            let mut change = Change::default();
+            for ((version, facts), content) in files.values().cloned().zip(contents) {
+                change.put.extend(Blob { version, content, facts }.rows(""));
+            }
+            let (changed, on_main) = (paths_of(&branch.scratch), self.main().find_all(ids.clone()).await?);
+            for (id, edit) in std::mem::take(&mut branch.scratch) {
+                if edit.now.as_ref() == on_main.get(&id) {
+                    branch.committed.remove(&id);
+                } else {
+                    branch.committed.insert(id, edit);
+                }
+            }
+            if self.save(name, &branch, change).await? {
+                return Ok(format!(
+                    "Committed to {name}: {}{}",
+                    some_of(&changed, 50, ", "),
+                    Names::between(&ids, &before, &files)
+                ));
+            }
+        }
+    }
+}
+
+pub fn has_markers(blob: &Blob) -> bool {
+    blob.content.lines().any(|line| line.starts_with(patch::CONFLICT_MARK))
+}

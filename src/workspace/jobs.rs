@@ -1,0 +1,137 @@
+//! Landings that go on in the background. Any process can report on one, also after its own has crashed.
+
+use super::{Progress, VERSION, Workspace};
+use crate::json;
+use crate::limits::HISTORY_MS;
+use crate::ports::unless;
+use crate::store::lease::{HEARTBEAT_MS, Lease};
+use crate::store::records::{Change, read_versioned};
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+
+const COUNTER: &str = "jobs";
+const POLL_MS: f64 = 100.0;
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum State {
+    Running { step: String, lease: Lease },
+    Landed(String),
+    Failed(String),
+}
+
+#[derive(Deserialize, Serialize)]
+struct Record {
+    version: u32,
+    state: State,
+}
+
+pub struct Job {
+    workspace: Workspace,
+    pub number: u64,
+    step: RefCell<String>,
+}
+
+fn key(number: u64) -> String {
+    format!("job/{number}")
+}
+
+/// Exists for as long as the job may still move `main`.
+fn lock(number: u64) -> String {
+    format!("job/{number}/lock")
+}
+
+impl Workspace {
+    /// Adds to `change` what stores the state of a job that is still under way.
+    fn put_job(&self, change: &mut Change, number: u64, state: State) {
+        change.expect.push((lock(number), Some(String::new())));
+        change.remove.extend((!matches!(state, State::Running { .. })).then(|| lock(number)));
+        let expiry = Some(self.clock.epoch_ms() + HISTORY_MS);
+        change.put.push((key(number), json::text(&Record { version: VERSION, state }), expiry));
+    }
+
+    pub async fn start_job(&self) -> Result<Job, String> {
+        loop {
+            let stored = self.get(COUNTER).await?;
+            let number = stored.as_ref().and_then(|last| last.parse().ok()).unwrap_or(0) + 1;
+            let (job, mut change) =
+                (Job { workspace: self.clone(), number, step: RefCell::new("starting".to_owned()) }, Change::default());
+            self.put_job(&mut change, number, job.running());
+            change.expect = vec![(COUNTER.to_owned(), stored)];
+            change.put.push((COUNTER.to_owned(), number.to_string(), None));
+            change.put.push((lock(number), String::new(), Some(self.clock.epoch_ms() + HISTORY_MS)));
+            if self.change(change).await? {
+                return Ok(job);
+            }
+        }
+    }
+
+    /// Waits up to `wait_ms` for its end.
+    pub async fn report_job(&self, number: u64, wait_ms: f64) -> Result<String, String> {
+        let give_up_at = self.clock.steady_ms() + wait_ms;
+        loop {
+            let stored = self.get(&key(number)).await?.ok_or_else(|| format!("There is no job {number}."))?;
+            match read_versioned::<Record>("The job", &stored, VERSION)?.state {
+                State::Landed(answer) => return Ok(format!("job {number} is done. {answer}")),
+                State::Failed(why) => return Err(format!("job {number} failed. {why}")),
+                State::Running { lease, .. } if !lease.holds(&*self.clock, &*self.system) => {
+                    let mut change = Change { expect: vec![(key(number), Some(stored))], ..Change::default() };
+                    self.put_job(&mut change, number, cut_off());
+                    self.change(change).await?;
+                }
+                State::Running { step, .. } if self.clock.steady_ms() >= give_up_at => {
+                    return Ok(format!("job {number} is running: {step}"));
+                }
+                State::Running { .. } => self.clock.sleep(POLL_MS).await,
+            }
+        }
+    }
+}
+
+fn cut_off() -> State {
+    State::Failed(
+        "It was cut off: its process crashed or was stopped. Nothing landed, and the branch still has its work."
+            .to_owned(),
+    )
+}
+
+impl Job {
+    fn running(&self) -> State {
+        let Workspace { clock, system, limits, .. } = &self.workspace;
+        State::Running { step: self.step.borrow().clone(), lease: Lease::new(&**clock, &**system, limits) }
+    }
+
+    async fn store(&self, state: State) {
+        let mut change = Change::default();
+        self.workspace.put_job(&mut change, self.number, state);
+        if let Err(cause) = self.workspace.change(change).await {
+            self.workspace.system.log(&format!("belljar: job {}: {cause}", self.number));
+        }
+    }
+
+    /// Keeps the job's record alive during `landing`, which gives `None` if it is stopped.
+    pub async fn attend(&self, landing: impl Future<Output = Option<Result<String, String>>>) {
+        let heartbeats = async {
+            loop {
+                self.workspace.clock.sleep(HEARTBEAT_MS / 2.0).await;
+                self.store(self.running()).await;
+            }
+        };
+        match unless(heartbeats, landing).await.flatten() {
+            Some(Ok(_)) => {}
+            Some(Err(why)) => self.store(State::Failed(why)).await,
+            None => self.store(cut_off()).await,
+        }
+    }
+}
+
+impl Progress for Job {
+    fn say(&self, step: String) {
+        self.step.replace(step);
+    }
+
+    /// So `main` moves and the job ends together, and a job that was reported as cut off lands nothing.
+    fn join(&self, change: &mut Change, answer: &str) {
+        self.workspace.put_job(change, self.number, State::Landed(answer.to_owned()));
+    }
+}
