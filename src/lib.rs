@@ -4,6 +4,8 @@
 //! natively. `docs/architecture.md` is the map.
 
 pub mod abi;
+#[cfg(any(feature = "agent", not(target_arch = "wasm32")))]
+pub mod agent;
 pub mod catalog;
 pub mod config;
 pub mod error;

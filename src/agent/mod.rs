@@ -1,0 +1,3 @@
+//! An agent runtime for the docker-agent YAML format.
+
+pub mod model;
