@@ -2,6 +2,8 @@
 import { readFileSync } from "node:fs";
 import { root, ScriptError } from "./lib/run.mjs";
 
+const FRAME_HEADER_BYTES = 12;
+
 async function bundleRuntime() {
   const { build } = await import("esbuild");
   const { outputFiles } = await build({
@@ -19,19 +21,27 @@ async function bundleRuntime() {
   return Buffer.from(`(hostNatives) => { "use strict"; ${outputFiles[0].text} return hooks; }`);
 }
 
+/** Hands `input` to one export of a new instance. See prelude/javascript/src/image.rs. */
+function callFresh(module, name, input) {
+  const guest = new WebAssembly.Instance(module).exports;
+  const address = guest.belljar_v1_alloc(input.length);
+  new Uint8Array(guest.memory.buffer).set(input, address);
+  const outbox = () => {
+    const [start, length] = new Uint32Array(guest.memory.buffer, guest.belljar_v1_outbox(), 2);
+    return Buffer.from(guest.memory.buffer, start, length);
+  };
+  try {
+    guest[name](address, input.length);
+  } catch (trap) {
+    throw new ScriptError(`The JavaScript runtime failed to load (${trap}): ${outbox()}`);
+  }
+  return { payload: outbox().subarray(FRAME_HEADER_BYTES), memory: new Uint8Array(guest.memory.buffer) };
+}
+
 /** `bundleGuest` is the core's. */
 export async function buildJavaScriptGuest(wasmPath, bundleGuest) {
-  const [wasm, runtime] = [readFileSync(wasmPath), await bundleRuntime()];
-  const guest = (await WebAssembly.instantiate(wasm)).instance.exports;
-  const address = guest.belljar_v1_alloc(runtime.length);
-  new Uint8Array(guest.memory.buffer).set(runtime, address);
-  try {
-    guest.belljar_initialise(address, runtime.length);
-  } catch (trap) {
-    const [outbox, length] = new Uint32Array(guest.memory.buffer, guest.belljar_v1_outbox(), 2);
-    throw new ScriptError(
-      `The JavaScript runtime failed to load (${trap}): ${Buffer.from(guest.memory.buffer, outbox, length)}`,
-    );
-  }
-  return bundleGuest(wasm, new Uint8Array(guest.memory.buffer));
+  const wasm = readFileSync(wasmPath);
+  const module = await WebAssembly.compile(wasm);
+  const bytecode = callFresh(module, "belljar_compile", await bundleRuntime()).payload;
+  return bundleGuest(wasm, callFresh(module, "belljar_initialise", bytecode).memory);
 }

@@ -114,6 +114,26 @@ pub fn set_module_loader(resolve: fn(&CStr, &CStr) -> Result<Value, Value>, load
     unsafe { sys::JS_SetModuleLoaderFunc(sys::JS_GetRuntime(context()), Some(name_of), Some(module_of), hooks) };
 }
 
+/// The script as bytecode, less the copy of its own text that each function would keep.
+pub fn compile(script: &str, file: &CStr) -> Result<&'static [u8], Value> {
+    let function = evaluate_as(script, file, sys::JS_EVAL_FLAG_COMPILE_ONLY)?;
+    let (mut length, flags) = (0, sys::JS_WRITE_OBJ_BYTECODE | sys::JS_WRITE_OBJ_STRIP_SOURCE);
+    let start = unsafe { sys::JS_WriteObject(context(), &mut length, function.0, flags as c_int) };
+    if start.is_null() {
+        Value::checked(sys::JS_EXCEPTION)?;
+    }
+    Ok(unsafe { std::slice::from_raw_parts(start, length as usize) })
+}
+
+/// # Safety
+/// `bytecode` must come from [`compile`]: QuickJS does not check it.
+pub unsafe fn evaluate_bytecode(bytecode: &[u8]) -> Result<Value, Value> {
+    let flags = sys::JS_READ_OBJ_BYTECODE as c_int;
+    let function =
+        Value::checked(unsafe { sys::JS_ReadObject(context(), bytecode.as_ptr(), bytecode.len() as u32, flags) })?;
+    Value::checked(unsafe { sys::JS_EvalFunction(context(), function.into_raw()) })
+}
+
 /// An interned property name.
 pub struct Key(sys::JSAtom);
 

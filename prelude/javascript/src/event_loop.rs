@@ -18,9 +18,6 @@ const SOURCE: u32 = 7;
 const TOOLS: u32 = 8;
 const HELD: u32 = 9;
 
-/// Reference counts free most garbage at once, so looking for cycles can wait until the heap is this large.
-const FIRST_COLLECTION_BYTES: u32 = 4 << 20;
-
 /// `runtime/main.ts` says what each hook does.
 pub struct EventLoop {
     start: Value,
@@ -42,21 +39,9 @@ fn frames(mut rest: &[u8]) -> impl Iterator<Item = (u32, u32, &[u8])> {
 }
 
 impl EventLoop {
-    /// Traps if the bundle fails, which stops the build, with the error in the outbox.
-    pub fn new(bundle: &str) -> Self {
-        engine::start();
-        let event_loop = Self::install(bundle).unwrap_or_else(|error| {
-            for part in [c"message", c"stack"].into_iter().filter_map(|name| error.get(name).ok()) {
-                part.with_text(|text| outbox::write(Frame::Print, 0, &[text.as_bytes()]));
-            }
-            std::arch::wasm32::unreachable()
-        });
-        engine::collect_garbage(FIRST_COLLECTION_BYTES);
-        event_loop
-    }
-
-    fn install(bundle: &str) -> Result<Self, Value> {
-        let hooks = engine::evaluate(bundle, c"belljar")?.call(&[natives::all()])?;
+    /// `runtime` is the function that the runtime's bundle evaluates to.
+    pub fn new(runtime: &Value) -> Result<Self, Value> {
+        let hooks = runtime.call(&[natives::all()])?;
         Ok(Self {
             start: hooks.get(c"start")?,
             settle: hooks.get(c"settle")?,
