@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { buildJavaScriptGuest } from "./javascript-guest.mjs";
 import { digestOf, unlessUnchanged } from "./lib/fresh.mjs";
-import { root, run, runAsScript, say } from "./lib/run.mjs";
+import { root, run, runAsScript, say, start, together } from "./lib/run.mjs";
 import { WASM_TARGET } from "./lib/rust-tools.mjs";
 import { setUp } from "./setup.mjs";
 
@@ -15,21 +15,26 @@ const bindingsOf = (name) => join(root, "target", "bindings", name);
 const NO_SOURCE_MAP = `//# sourceMappingURL=data:application/json;base64,${btoa('{"version":3,"sources":[],"mappings":""}')}`;
 
 /** Builds for wasm32 and gives the folder of the output. */
-export function cargoBuild(env, profile, ...args) {
+export async function cargoBuild(env, profile, ...args) {
   const target = join(root, "target");
-  run("cargo", ["build", "--locked", "--target", WASM_TARGET, "--target-dir", target, "--profile", profile, ...args], {
-    env,
-  });
+  await start(
+    "cargo",
+    ["build", "--locked", "--target", WASM_TARGET, "--target-dir", target, "--profile", profile, ...args],
+    {
+      env,
+    },
+  );
   return join(target, WASM_TARGET, profile);
 }
 
 /** wasm-bindgen's glue holds one instance in module state. Inside a function, it can make any number. */
-async function bind(env, name, wasm, ...flags) {
+async function bind(env, name, wasm) {
   const bindings = bindingsOf(name);
   const { transform } = await import("esbuild");
-  run("wasm-bindgen", ["--target", "web", "--omit-default-module-path", ...flags, "--out-dir", bindings, wasm], {
-    env,
-  });
+  // Function names are an eighth of the download. Stack traces need them.
+  const names = env.BELLJAR_KEEP_NAMES ? [] : ["--remove-name-section"];
+  const output = ["--out-dir", bindings, "--out-name", "belljar"];
+  run("wasm-bindgen", ["--target", "web", "--omit-default-module-path", ...names, ...output, wasm], { env });
   const glue = await transform(readFileSync(join(bindings, "belljar.js")), { format: "iife", globalName: "bindings" });
   const factory = `export function createBindings({ queueMicrotask, setTimeout, clearTimeout } = globalThis) {\n${glue.code}\nreturn bindings;\n}\n`;
   copyFileSync(join(bindings, "belljar_bg.wasm"), join(dist, `${name}.wasm`));
@@ -102,17 +107,24 @@ function declareTypes(env) {
   });
 }
 
+/** Builds the crate in wasm/NAME and gives its file. All of them share one profile, and so their dependencies. */
+async function link(env, name) {
+  return join(await cargoBuild(env, "release", "-p", `belljar-${name}`), `belljar_${name}.wasm`);
+}
+
 export async function build(env) {
-  const core = join(cargoBuild(env, "release", "-p", "belljar"), "belljar.wasm");
-  const quickjs = join(cargoBuild(env, "guest", "-p", "belljar-javascript"), "belljar_javascript.wasm");
-  const onlyInterpreter = ["-p", "belljar", "--no-default-features", "--features", "interpreter"];
-  const interpreter = join(cargoBuild(env, "interpreter", ...onlyInterpreter), "belljar.wasm");
+  // Cargo builds one thing at a time in each profile, and much of that on one core.
+  const [[core, interpreter], guests] = await together([
+    (async () => [await link(env, "core"), await link(env, "interpreter")])(),
+    cargoBuild(env, "guest", "-p", "belljar-javascript"),
+  ]);
+  const quickjs = join(guests, "belljar_javascript.wasm");
   const inputs = [core, interpreter, quickjs, "hosts", "prelude", "scripts", "package.json", "package-lock.json"];
-  await unlessUnchanged(join(dist, ".built"), digestOf(inputs), async () => {
+  await unlessUnchanged(join(dist, ".built"), digestOf(inputs) + (env.BELLJAR_KEEP_NAMES ?? ""), async () => {
     say("Building dist/");
     mkdirSync(dist, { recursive: true });
     await bind(env, "core", core);
-    await bind(env, "interpreter", interpreter, "--remove-name-section");
+    await bind(env, "interpreter", interpreter);
     // The Worker Loader takes bytes, and importing a .wasm file gives a compiled module.
     copyFileSync(join(dist, "interpreter.wasm"), join(dist, "interpreter.bin"));
     writeFileSync(join(dist, "javascript.wasm"), await buildJavaScriptGuest(quickjs, (await loadCore()).bundleGuest));

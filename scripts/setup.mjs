@@ -4,7 +4,7 @@ import { ensureCCompiler } from "./lib/c-compiler.mjs";
 import { ensureChromium } from "./lib/chromium.mjs";
 import { binFolder } from "./lib/install.mjs";
 import { ensureNpmPackages } from "./lib/npm-packages.mjs";
-import { runAsScript, ScriptError, say } from "./lib/run.mjs";
+import { runAsScript, ScriptError, say, together } from "./lib/run.mjs";
 import { ensureLinters, ensureWasmBindgen, ensureWasmPack, ensureWasmTarget } from "./lib/rust-tools.mjs";
 
 /** Installs what is missing, and returns the environment to run the tools in. */
@@ -13,16 +13,18 @@ export async function setUp({ testing = false } = {}) {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.toUpperCase() !== "PATH"));
   env.PATH = [binFolder, process.env.PATH].join(delimiter);
 
-  // Whatever may need the user's help comes before the slow installs.
-  ensureWasmTarget(env);
-  if (testing) Object.assign(env, ensureChromium(env));
-  Object.assign(env, ensureCCompiler(env));
-  ensureNpmPackages(env);
-  ensureWasmBindgen(env);
-  if (testing) {
-    ensureLinters(env);
-    ensureWasmPack(env);
-  }
+  await ensureWasmTarget(env);
+  if (testing) await ensureLinters(env);
+  // Each lane is one installer's, because neither apt nor cargo gains from a second copy of itself.
+  const system = async () => {
+    if (testing) Object.assign(env, await ensureChromium(env));
+    Object.assign(env, await ensureCCompiler(env));
+  };
+  const crates = async () => {
+    await ensureWasmBindgen(env);
+    if (testing) await ensureWasmPack(env);
+  };
+  await together([system(), crates(), ensureNpmPackages(env)]);
   return env;
 }
 

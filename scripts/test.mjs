@@ -4,13 +4,17 @@ import { join, sep } from "node:path";
 import { build, cargoBuild } from "./build.mjs";
 import { chromiumFlags } from "./lib/chromium.mjs";
 import { toolsFolder } from "./lib/install.mjs";
-import { root, run, runAsScript, ScriptError } from "./lib/run.mjs";
+import { root, runAsScript, ScriptError, start } from "./lib/run.mjs";
 import { runRustTests } from "./lib/rust-tests.mjs";
 import { WASM_TARGET } from "./lib/rust-tools.mjs";
 import { runSteps } from "./lib/steps.mjs";
 import { setUp } from "./setup.mjs";
 
-const PARTS = { rust: testNatively, browser: testInBrowser, node: testOnNode };
+const PARTS = { node: testOnNode, rust: testNatively, browser: testInBrowser };
+
+export function testSteps(env, parts = Object.keys(PARTS), filter = undefined) {
+  return Object.fromEntries(parts.map((name) => [`${name} tests`, () => PARTS[name](env, filter)]));
+}
 
 function testNatively(env, filter) {
   return runRustTests("cargo", ["test", "--workspace", "--no-fail-fast", ...(filter ? [filter] : [])], env);
@@ -31,15 +35,15 @@ function testInBrowser(env, filter) {
   return runRustTests("wasm-pack", args, settings);
 }
 
-function testOnNode(env, filter = "") {
+async function testOnNode(env, filter = "") {
   const files = readdirSync(join(root, "tests"), { recursive: true })
     .map((path) => `tests/${path.replaceAll(sep, "/")}`)
     .filter((path) => path.endsWith(".test.mjs") && !path.includes("/node_modules/") && path.includes(filter))
     .sort();
   if (files.length === 0) throw new ScriptError(`No tests/**/*.test.mjs file has "${filter}" in its path.`);
-  cargoBuild(env, "guest", "-p", "belljar-guest", "--example", "stock");
-  cargoBuild(env, "guest", "-p", "belljar-example-agent");
-  run(process.execPath, ["--test", "--test-concurrency=2", "--test-reporter=spec", ...files], { env });
+  await cargoBuild(env, "guest", "-p", "belljar-guest", "--example", "stock");
+  await cargoBuild(env, "guest", "-p", "belljar-example-agent");
+  await start(process.execPath, ["--test", "--test-concurrency=2", "--test-reporter=spec", ...files], { env });
 }
 
 await runAsScript(import.meta.url, async ([part, filter, ...extra]) => {
@@ -48,6 +52,5 @@ await runAsScript(import.meta.url, async ([part, filter, ...extra]) => {
   }
   const env = await setUp({ testing: true });
   await build(env);
-  const parts = part ? [part] : Object.keys(PARTS);
-  await runSteps(Object.fromEntries(parts.map((name) => [`${name} tests`, () => PARTS[name](env, filter)])));
+  await runSteps(testSteps(env, part && [part], filter));
 });

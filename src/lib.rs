@@ -2,29 +2,44 @@
 //!
 //! Only `web` knows JavaScript. The rest reaches the world through the traits in [`ports`], and also compiles
 //! natively. `docs/architecture.md` is the map.
+#![cfg_attr(not(feature = "core"), allow(dead_code))]
 
 pub mod abi;
-#[cfg(any(feature = "agent", not(target_arch = "wasm32")))]
+#[cfg(any(feature = "agent", all(feature = "full", not(target_arch = "wasm32"))))]
 pub mod agent;
+#[cfg(feature = "full")]
 pub mod catalog;
+#[cfg(feature = "full")]
 pub mod config;
 pub mod error;
+#[cfg(feature = "full")]
 pub mod history;
+#[cfg(feature = "full")]
 pub mod jar;
 pub mod json;
 pub mod limits;
 pub mod module;
+#[cfg(feature = "full")]
 pub mod options;
+#[cfg(feature = "full")]
 pub mod policy;
+#[cfg(feature = "full")]
 pub mod ports;
+#[cfg(feature = "full")]
 pub mod program;
+#[cfg(feature = "full")]
 pub mod run;
 pub mod sandbox;
+#[cfg(feature = "full")]
 pub mod server;
+#[cfg(feature = "full")]
 pub mod store;
 mod text;
+#[cfg(feature = "full")]
 pub mod upstream;
-#[cfg(target_arch = "wasm32")]
+#[cfg(all(target_arch = "wasm32", any(feature = "core", feature = "interpreter")))]
 pub mod web;
+#[cfg(feature = "full")]
 pub mod wire;
+#[cfg(feature = "full")]
 pub mod workspace;

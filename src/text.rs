@@ -55,6 +55,7 @@ pub fn iso_time(epoch_ms: f64) -> String {
 }
 
 /// 32 hex digits, of which the first four are the day.
+#[cfg(feature = "full")]
 pub fn session_id(clock: &dyn crate::ports::Clock) -> String {
     hex(&((clock.epoch_ms() / crate::limits::DAY_MS) as u16).to_be_bytes()) + &hex(&clock.random()[..14])
 }

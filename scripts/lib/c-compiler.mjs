@@ -9,8 +9,8 @@ const ZIG_VERSION = "0.16.0";
 const zigFolder = join(toolsFolder, `zig-${ZIG_VERSION}`);
 
 /** Returns the variables that make the `cc` crate use this compiler for wasm32. */
-export function ensureCCompiler(env) {
-  if (!existsSync(zigFolder)) installZig(env);
+export async function ensureCCompiler(env) {
+  if (!existsSync(zigFolder)) await installZig(env);
   // `zig cc` adds flags of its own, which slow QuickJS down. `zig clang` adds none, not even for its headers.
   const headers = join(zigFolder, "lib", "include");
   return {
@@ -19,7 +19,7 @@ export function ensureCCompiler(env) {
   };
 }
 
-function installZig(env) {
+async function installZig(env) {
   const download = join(toolsFolder, "zig-download");
   rmSync(download, { recursive: true, force: true });
   // With --target, pip touches nothing of Python's own, and so also runs where that is externally managed.
@@ -28,13 +28,18 @@ function installZig(env) {
     ...["--only-binary", ":all:", "--no-deps", "--no-compile", "--no-user", "--disable-pip-version-check"],
   ];
   const pipEnv = { ...env, PIP_REQUIRE_VIRTUALENV: "false", PIP_ROOT_USER_ACTION: "ignore" };
-  install(`a C compiler for wasm (Zig ${ZIG_VERSION})`, pythonWithPip(env, `${download}-venv`), args, pipEnv);
+  await install(
+    `a C compiler for wasm (Zig ${ZIG_VERSION})`,
+    await pythonWithPip(env, `${download}-venv`),
+    args,
+    pipEnv,
+  );
   // Moved into place last, so that an interrupted install is not taken for a whole one.
   renameSync(join(download, "ziglang"), zigFolder);
   for (const folder of [download, `${download}-venv`]) rmSync(folder, { recursive: true, force: true });
 }
 
-function pythonWithPip(env, venvFolder) {
+async function pythonWithPip(env, venvFolder) {
   const succeeds = (python, ...args) => outputOf(python, args, { env }) !== undefined;
   const hasPip = (python) => succeeds(python, "-m", "pip", "--version");
   const pythons = ["python3", "python", "py"].filter((name) =>
@@ -46,7 +51,7 @@ function pythonWithPip(env, venvFolder) {
   if (ready) return ready;
   const inVenv = join(venvFolder, isWindows ? "Scripts/python.exe" : "bin/python");
   if (succeeds(pythons[0], "-m", "venv", venvFolder) && hasPip(inVenv)) return inVenv;
-  if (installWithApt(["python3-pip"], env) && hasPip(pythons[0])) return pythons[0];
+  if ((await installWithApt(["python3-pip"], env)) && hasPip(pythons[0])) return pythons[0];
   throw new ScriptError(
     "Python has neither pip nor venv. Install pip (on Debian or Ubuntu: `sudo apt-get install python3-pip`), and try again.",
   );

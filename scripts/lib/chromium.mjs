@@ -27,8 +27,9 @@ export const chromiumFlags = [
 ];
 
 /** Returns the absolute paths `{ CHROMIUM, CHROMEDRIVER }`. */
-export function ensureChromium(env) {
-  const found = findChromium(env) ?? (installWithApt(["chromium", "chromium-driver"], env) && findChromium(env));
+export async function ensureChromium(env) {
+  const found =
+    findChromium(env) ?? ((await installWithApt(["chromium", "chromium-driver"], env)) && findChromium(env));
   if (found) return found;
   const command = INSTALL_COMMANDS[process.platform] ?? INSTALL_COMMANDS.linux;
   throw new ScriptError(

@@ -1,7 +1,7 @@
 // What the installers share: where tools go, how they are found, and how they are installed.
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
-import { outputOf, root, run, say } from "./run.mjs";
+import { outputOf, root, say, start } from "./run.mjs";
 
 export const isWindows = process.platform === "win32";
 export const isRoot = process.getuid?.() === 0;
@@ -24,15 +24,15 @@ export function findOnPath(name, env) {
 }
 
 /** Runs an installer, with all of its output on standard error. */
-export function install(what, command, args, env) {
+export async function install(what, command, args, env) {
   say(`installing ${what}`);
   const started = performance.now();
-  run(command, args, { env, stdio: ["ignore", 2, 2] });
+  await start(command, args, { env, stdio: ["ignore", 2, 2] });
   say(`installed ${what} in ${Math.round((performance.now() - started) / 1000)} s`);
 }
 
 /** Installs system packages where apt is there and needs no password. Returns whether it could. */
-export function installWithApt(packages, env) {
+export async function installWithApt(packages, env) {
   if (!findOnPath("apt-get", env)) return false;
   if (!isRoot && outputOf("sudo", ["-n", "true"], { env }) === undefined) return false;
   const apt = "DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300";
@@ -40,7 +40,7 @@ export function installWithApt(packages, env) {
   const shell = ["sh", "-c", `${apt} update; ${apt} install --no-install-recommends ${packages.join(" ")}`];
   const [command, ...args] = isRoot ? shell : ["sudo", "-n", ...shell];
   try {
-    install(`${packages.join(" and ")} with apt`, command, args, env);
+    await install(`${packages.join(" and ")} with apt`, command, args, env);
     return true;
   } catch (error) {
     say(error.message);

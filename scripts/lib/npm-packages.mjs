@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { install, isWindows } from "./install.mjs";
 import { root } from "./run.mjs";
 
-export function ensureNpmPackages(env) {
+export async function ensureNpmPackages(env) {
   if (matchesLock()) return;
   const npm = ["npm", "ci", "--include=dev", "--include=optional", "--no-audit", "--no-fund"];
   // On Windows npm is a batch file, which only a shell can start.
   const [command, ...args] = isWindows ? ["cmd", "/c", ...npm] : npm;
-  install("the npm packages", command, args, env);
+  await install("the npm packages", command, args, env);
 }
 
 function matchesLock() {

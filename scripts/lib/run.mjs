@@ -1,5 +1,6 @@
 // Running other programs from the project's scripts.
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -15,7 +16,27 @@ export function run(command, args, { env = process.env, cwd = root, stdio = "inh
   throwIfFailed(command, args, spawnSync(command, args, { env, cwd, stdio }));
 }
 
-export function throwIfFailed(command, args, { error, signal, status }) {
+/** Like `run`, but other work can go on meanwhile. */
+export function start(command, args, { env = process.env, cwd = root, stdio = "inherit" } = {}) {
+  return succeeded(command, args, spawn(command, args, { env, cwd, stdio }));
+}
+
+/** Waits for a child to end, and throws if it failed. */
+export async function succeeded(command, args, child) {
+  const ending = await once(child, "close").then(
+    ([status, signal]) => ({ status, signal }),
+    (error) => ({ error }),
+  );
+  throwIfFailed(command, args, ending);
+}
+
+/** Like `Promise.all`, but a failure waits for the rest, so that no child outlives the script. */
+export async function together(promises) {
+  await Promise.allSettled(promises);
+  return Promise.all(promises);
+}
+
+function throwIfFailed(command, args, { error, signal, status }) {
   if (error) throw new ScriptError(`Could not start ${command}: ${error.message}`);
   if (status !== 0) {
     throw new ScriptError(`\`${[command, ...args].join(" ")}\` ended with ${signal ?? `exit code ${status}`}`);

@@ -1,6 +1,5 @@
 import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { root, ScriptError, throwIfFailed } from "./run.mjs";
+import { root, ScriptError, succeeded } from "./run.mjs";
 
 /** Runs a command that runs Rust tests. Their runners call it a success when no test ran; this does not. */
 export async function runRustTests(command, args, env) {
@@ -10,10 +9,6 @@ export async function runRustTests(command, args, env) {
     output += text;
     process.stdout.write(text);
   });
-  const ending = await once(child, "close").then(
-    ([status, signal]) => ({ status, signal }),
-    (error) => ({ error }),
-  );
-  throwIfFailed(command, args, ending);
+  await succeeded(command, args, child);
   if (!/^test result: .* [1-9]\d* passed/m.test(output)) throw new ScriptError(`${command} ran no test.`);
 }

@@ -1,8 +1,10 @@
 //! Hands one event to one instance of an admitted module, the same way on every engine.
 
-#[cfg(any(feature = "interpreter", not(target_arch = "wasm32")))]
+#[cfg(all(feature = "full", not(target_arch = "wasm32")))]
 pub mod interpreter;
 mod stop;
+#[cfg(any(feature = "interpreter", not(target_arch = "wasm32")))]
+pub mod wasmi_machine;
 
 use crate::abi;
 use crate::limits::PAGE_BYTES;

@@ -1,5 +1,6 @@
 //! Time, randomness and abort signals, from the globals that every host has.
 
+use super::steady_ms;
 use crate::ports::{Clock, Task};
 use futures_channel::oneshot;
 use futures_util::future::{FutureExt, abortable};
@@ -14,8 +15,6 @@ extern "C" {
     fn set_timeout(callback: &Function, ms: f64) -> JsValue;
     #[wasm_bindgen(js_name = clearTimeout)]
     fn clear_timeout(timer: &JsValue);
-    #[wasm_bindgen(js_namespace = performance, js_name = now)]
-    pub fn steady_ms() -> f64;
     #[wasm_bindgen(js_namespace = crypto, js_name = getRandomValues)]
     fn get_random_values(bytes: &mut [u8]);
 }

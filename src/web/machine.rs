@@ -1,7 +1,6 @@
 //! An instance on the host's own wasm engine, in a memory that the host made.
 
-use super::clock::steady_ms;
-use super::message_of;
+use super::{message_of, steady_ms};
 use crate::module::{Pages, runtime};
 use crate::sandbox::{Export, Machine, Stop};
 use js_sys::{ArrayBuffer, Function, Object, Reflect, Uint8Array, WebAssembly};

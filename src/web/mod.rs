@@ -1,36 +1,55 @@
 //! The only folder that knows JavaScript: the exported API, and the ports on web APIs.
-// interpreter.wasm exports none of the core's API, and so leaves out all that only that uses.
-#![cfg_attr(not(feature = "core"), allow(dead_code))]
 
 mod answer;
 #[cfg(feature = "core")]
 mod api;
+#[cfg(feature = "core")]
 mod bundled;
+#[cfg(feature = "core")]
 mod clock;
+#[cfg(feature = "core")]
 mod compiler;
 #[cfg(feature = "core")]
 mod controls;
+#[cfg(feature = "core")]
 mod edge;
+#[cfg(feature = "core")]
 mod engine;
+#[cfg(feature = "core")]
 mod fetch;
+#[cfg(feature = "core")]
 mod host;
 mod machine;
+#[cfg(feature = "core")]
 mod pool;
+#[cfg(feature = "core")]
 mod ports;
+#[cfg(feature = "core")]
 mod recycle;
+#[cfg(feature = "core")]
 mod remote;
 #[cfg(feature = "core")]
 mod sandbox_worker;
+#[cfg(feature = "core")]
 mod services;
 #[cfg(feature = "interpreter")]
 mod stepper;
+#[cfg(feature = "core")]
 mod system;
+#[cfg(feature = "core")]
 mod tools;
+#[cfg(feature = "core")]
 mod worker;
 
 #[cfg(feature = "core")]
 pub use api::Core;
 use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = performance, js_name = now)]
+    fn steady_ms() -> f64;
+}
 
 #[wasm_bindgen(start)]
 fn start() {

@@ -1,7 +1,8 @@
 //! Lends out Workers. It stays small, and grows when every Worker is stuck, so that a runaway holds up no one.
 
-use super::clock::{sleep, steady_ms};
+use super::clock::sleep;
 use super::host::Host;
+use super::steady_ms;
 use super::worker::Worker;
 use crate::ports::unless;
 use futures_channel::oneshot;

@@ -4,7 +4,7 @@
 use super::answer::Answer;
 use super::machine::WebMachine;
 use crate::module::Pages;
-use crate::sandbox::interpreter::WasmiMachine;
+use crate::sandbox::wasmi_machine::WasmiMachine;
 use crate::sandbox::{Machine, Sandbox, Step, Stop};
 use js_sys::WebAssembly;
 use wasm_bindgen::prelude::*;
