@@ -1,5 +1,18 @@
 //! Language models, in terms that are the same for every provider.
 
+mod answer;
+mod anthropic;
+mod catalog;
+mod fault;
+mod history;
+mod http;
+mod openai;
+#[cfg(all(test, not(target_arch = "wasm32")))]
+mod tests;
+
+pub use catalog::context_tokens;
+pub use http::{Api, over_http};
+
 use crate::ports::Task;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
