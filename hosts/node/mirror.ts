@@ -4,40 +4,63 @@ import { lstat, mkdir, readFile, rename, rm, rmdir, writeFile } from "node:fs/pr
 import { dirname, join, resolve } from "node:path";
 import type { HostFolder } from "#core";
 
-const unlessMissing = (error: unknown) => (Object(error).code === "ENOENT" ? undefined : Promise.reject(error));
+/** Far more than a file of the workspace may hold. */
+const UNREAD_BYTES = 4 << 20;
+
+const unlessMissing = (error: unknown) =>
+  ["ENOENT", "ENOTDIR"].includes(Object(error).code) ? undefined : Promise.reject(error);
 
 export function mirrorFolder(folder: string): HostFolder {
   const root = resolve(folder);
 
-  /** Refuses a path with a link anywhere along it. */
+  /** A folder is no file. Refuses a path with a link anywhere along it. */
   async function read(path: string): Promise<string | undefined> {
-    let place = root;
+    let [place, isFile] = [root, false];
     for (const part of path.split("/")) {
       place = join(place, part);
       const found = await lstat(place).catch(unlessMissing);
       if (!found) return undefined;
-      if (!found.isFile() && !found.isDirectory()) throw new Error(`${part} is a link or a device, and is left alone`);
+      isFile = found.isFile();
+      if (!isFile && !found.isDirectory()) throw new Error(`${part} is a link or a device, and is left alone`);
+      if (isFile && found.size > UNREAD_BYTES) throw new Error(`${part} is too large to be main's, so it is kept`);
     }
-    return readFile(place, "utf8").catch(unlessMissing);
+    return isFile ? readFile(place, "utf8").catch(unlessMissing) : undefined;
+  }
+
+  async function expect(path: string, old: string | undefined): Promise<void> {
+    if ((await read(path)) !== old) throw new Error("it changed while it was being replaced");
+  }
+
+  async function remove(path: string): Promise<void> {
+    await rm(join(root, path), { force: true });
+    // Only an empty folder can be removed.
+    for (let parent = dirname(path); parent !== "."; parent = dirname(parent)) {
+      await rmdir(join(root, parent)).catch(() => {});
+    }
+  }
+
+  /** Renaming is atomic, and does not write through a hard link. */
+  async function write(path: string, old: string | undefined, text: string): Promise<void> {
+    const file = join(root, path);
+    const draft = join(dirname(file), `.belljar-${randomUUID()}`);
+    await mkdir(dirname(file), { recursive: true });
+    try {
+      await writeFile(draft, text, { flag: "wx" });
+      // As late as can be, to leave an editor the least time to save in between.
+      await expect(path, old);
+      await rename(draft, file);
+    } catch (error) {
+      await rm(draft, { force: true });
+      // The system's message has the draft's name, and so would be news every time.
+      throw Object(error).code ? new Error(`it can't be written (${Object(error).code})`) : error;
+    }
   }
 
   return {
     read: async (path) => JSON.stringify((await read(path)) ?? null),
     async replace(path, old, text) {
-      const [file, there] = [join(root, path), await read(path)];
-      // Another process that shares the mirror may have been first.
-      if (there === text) return "null";
-      if (there !== old) throw new Error("it changed while it was being replaced");
-      if (text === undefined) {
-        await rm(file, { force: true });
-        if (dirname(file) !== root) await rmdir(dirname(file)).catch(() => {});
-        return "null";
-      }
-      // Renaming is atomic, and does not write through a hard link.
-      const draft = join(dirname(file), `.belljar-${randomUUID()}`);
-      await mkdir(dirname(file), { recursive: true });
-      await writeFile(draft, text, { flag: "wx" });
-      await rename(draft, file).finally(() => rm(draft, { force: true }));
+      await expect(path, old);
+      await (text === undefined ? remove(path) : write(path, old, text));
       return "null";
     },
   };

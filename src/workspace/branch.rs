@@ -1,62 +1,13 @@
 //! A branch: what one session has changed, committed or in scratch. It is one record, replaced as a whole.
 
 use super::view::Overlay;
-use super::{VERSION, Version, View, Workspace, decode};
+use super::{BranchName, VERSION, Version, View, Workspace, decode};
 use crate::json;
-use crate::limits::BRANCH_FILES;
+use crate::limits::{BRANCH_FILES, HISTORY_MS};
 use crate::store::records::{Change, Query, Range, read_versioned};
 use crate::text::sha256;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-
-const UNNAMED: &str = "session/";
-
-#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-#[serde(try_from = "String")]
-pub struct BranchName(String);
-
-impl TryFrom<String> for BranchName {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        if name.eq_ignore_ascii_case("main") {
-            return Err(
-                "a session can't switch to main or write to it; work reaches main by workspace_merge".to_owned()
-            );
-        }
-        let is_part = |part: &str| {
-            !["", ".", ".."].contains(&part)
-                && part.bytes().all(|it| it.is_ascii_alphanumeric() || b"._-".contains(&it))
-        };
-        if name.len() > 100 || !name.split('/').all(is_part) {
-            return Err("a branch's name is up to 100 letters, digits and . _ - /, like agent/a".to_owned());
-        }
-        Ok(Self(name))
-    }
-}
-
-impl std::fmt::Display for BranchName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl BranchName {
-    /// A session's id starts with its day, so that its branch follows from the id alone.
-    pub fn of_session(id: &str) -> Self {
-        let day = id.get(..4).and_then(|day| u16::from_str_radix(day, 16).ok()).unwrap_or(0);
-        let date = crate::text::iso_time(f64::from(day) * crate::limits::DAY_MS);
-        Self(format!("{UNNAMED}{}-{}", &date[..10], &sha256(id.as_bytes())[..6]))
-    }
-
-    fn key(&self) -> String {
-        format!("branch/{self}")
-    }
-
-    pub(super) fn scratch_prefix(&self) -> String {
-        format!("scratch/{self}\n")
-    }
-}
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct Edit {
@@ -68,18 +19,26 @@ pub struct Edit {
     pub conflicted: bool,
 }
 
+impl Edit {
+    pub fn reversed(&self) -> Self {
+        Self { base: self.now.clone(), now: self.base.clone(), conflicted: false }
+    }
+}
+
 /// By id.
 pub type Edits = BTreeMap<String, Edit>;
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Branch {
     version: u32,
     /// The last landing that the session knows all of.
-    pub since: u64,
+    since: u64,
+    /// The last landing of this branch.
+    pub landed: u64,
     pub committed: Edits,
     pub scratch: Edits,
-    /// The files of `main` that the session has read since then, and the landing that it read each at.
-    pub seen: BTreeMap<String, u64>,
+    /// By id: what the session has read or landed after `since`.
+    seen: BTreeMap<String, Option<Version>>,
     /// The text that was read, for a change to expect.
     #[serde(skip)]
     stored: Option<String>,
@@ -110,14 +69,12 @@ impl Branch {
         Self { scratch: Edits::new(), ..self.clone() }
     }
 
-    pub fn see(&mut self, ids: impl IntoIterator<Item = String>, landing: u64) {
-        for id in ids {
-            // Forgetting what was read can only cause a conflict, and never hides one.
-            if self.seen.len() >= BRANCH_FILES {
-                self.seen.pop_first();
-            }
-            self.seen.insert(id, landing);
+    pub fn see(&mut self, id: &str, version: Option<Version>) {
+        // A write to a file that is forgotten starts from an older version, and so overwrites no one's work.
+        if self.seen.len() >= BRANCH_FILES && !self.seen.contains_key(id) {
+            self.seen.pop_first();
         }
+        self.seen.insert(id.to_owned(), version);
     }
 
     /// The latest change to a file.
@@ -134,19 +91,12 @@ impl Branch {
 impl Workspace {
     /// One that does not exist is empty.
     pub(super) async fn branch(&self, name: &BranchName) -> Result<Branch, String> {
-        let Some(stored) = self.get(&name.key()).await? else {
-            let (committed, scratch, seen) = Default::default();
-            return Ok(Branch {
-                version: VERSION,
-                since: self.head().await?.0,
-                committed,
-                scratch,
-                seen,
-                stored: None,
-            });
-        };
-        let branch: Branch = read_versioned("The branch", &stored, VERSION)?;
-        Ok(Branch { stored: Some(stored), ..branch })
+        let mut rows = self.get_all(vec![name.key(), name.idle_key()]).await?;
+        let stored = rows.remove(&name.key());
+        match stored.as_ref().or(rows.get(&name.idle_key())) {
+            Some(json) => Ok(Branch { stored: stored.clone(), ..read_versioned("The branch", json, VERSION)? }),
+            None => Ok(Branch { version: VERSION, since: self.head().await?.0, ..Branch::default() }),
+        }
     }
 
     /// Adds to `change` what replaces the branch as it was read, and drops the scratch contents that it no longer has.
@@ -163,11 +113,58 @@ impl Workspace {
         for hash in before.iter().flat_map(hashes).filter(|hash| !kept.contains(hash)) {
             change.remove.extend(["blob", "facts"].map(|folder| format!("{}{folder}/{hash}", name.scratch_prefix())));
         }
-        // A session may end without a word, and then its empty branch goes by itself.
-        let is_passing = name.0.starts_with(UNNAMED) && !branch.has_work();
-        let expiry = is_passing.then(|| self.clock.epoch_ms() + f64::from(self.limits.session_idle_ms));
+        let (json, now) = (json::text(branch), self.clock.epoch_ms());
         change.expect.push((name.key(), branch.stored.clone()));
-        change.put.push((name.key(), json::text(branch), expiry));
+        if name.is_unnamed() && !branch.has_work() {
+            // A session may end without a word, and then its empty branch goes by itself. If it was only quiet, what
+            // it had read must still be known, or its next write would overwrite what has landed since.
+            change.put.push((name.idle_key(), json.clone(), Some(now + HISTORY_MS)));
+            change.put.push((name.key(), json, Some(now + f64::from(self.limits.session_idle_ms))));
+        } else {
+            change.remove.push(name.idle_key());
+            change.put.push((name.key(), json, None));
+        }
+        Ok(())
+    }
+
+    /// The file as the session knows it: what a write of the whole file starts from.
+    pub(super) async fn last_seen(&self, branch: &Branch, id: &str) -> Result<Option<Version>, String> {
+        match branch.seen.get(id) {
+            Some(version) => Ok(version.clone()),
+            None => self.version_at(id, branch.since).await,
+        }
+    }
+
+    /// Takes what is `landed` off the branch, and keeps what its session has done since. `moved` is what that does to
+    /// `main`, which has had `landings` until now.
+    pub(super) async fn settle(
+        &self,
+        branch: &mut Branch,
+        landed: &Edits,
+        moved: &Edits,
+        landings: u64,
+    ) -> Result<(), String> {
+        let number = landings + u64::from(!moved.is_empty());
+        if branch.since == landings {
+            (branch.since, branch.seen) = (number, BTreeMap::new());
+        }
+        for (id, Edit { base, now, .. }) in landed {
+            // The session knows what it wrote, and still not what others had changed or what was merged in.
+            if branch.since != number && self.last_seen(branch, id).await? == *base {
+                branch.see(id, now.clone());
+            }
+            match (branch.committed.get(id), moved.get(id)) {
+                (Some(edit), _) if edit.now == *now => _ = branch.committed.remove(id),
+                // It was taken back during the tests, so taking it back is now work that `main` lacks.
+                (None, Some(moved)) => _ = branch.committed.insert(id.clone(), moved.reversed()),
+                _ => {}
+            }
+            let later = [branch.committed.get_mut(id), branch.scratch.get_mut(id)];
+            later.into_iter().flatten().filter(|edit| edit.base == *base).for_each(|edit| edit.base.clone_from(now));
+        }
+        if !moved.is_empty() {
+            branch.landed = number;
+        }
         Ok(())
     }
 
@@ -189,10 +186,10 @@ impl Workspace {
     /// Its session has ended: an unnamed branch with no work goes.
     pub async fn leave(&self, name: &BranchName) -> Result<(), String> {
         let branch = self.branch(name).await?;
-        if name.0.starts_with(UNNAMED) && branch.exists() && !branch.has_work() {
+        if name.is_unnamed() && !branch.has_work() {
             self.change(Change {
                 expect: vec![(name.key(), branch.stored)],
-                remove: vec![name.key()],
+                remove: vec![name.key(), name.idle_key()],
                 ..Change::default()
             })
             .await?;

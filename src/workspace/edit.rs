@@ -113,13 +113,14 @@ impl Workspace {
     /// Reads a file or lists a folder, as the session sees it.
     pub async fn show(&self, name: &BranchName, path: &str) -> Result<String, String> {
         loop {
-            let (mut branch, (landing, _)) = (self.branch(name).await?, self.head().await?);
+            let mut branch = self.branch(name).await?;
             let (text, file) = self.view_of(name, &branch, false).show(path).await?;
-            let id = file.map(|file| paths::id_of(&file.path)).filter(|id| branch.edit(id).is_none());
-            let Some(id) = id.filter(|id| landing > *branch.seen.get(id).unwrap_or(&branch.since)) else {
+            let Some(id) = file.as_ref().map(|file| paths::id_of(&file.path)) else { return Ok(text) };
+            let seen = branch.edit(&id).map_or(file, |edit| edit.base.clone());
+            if self.last_seen(&branch, &id).await? == seen {
                 return Ok(text);
-            };
-            branch.see([id], landing);
+            }
+            branch.see(&id, seen);
             if self.save(name, &branch, Change::default()).await? {
                 return Ok(text);
             }
@@ -139,11 +140,9 @@ impl Workspace {
             for (id, (path, _)) in &drafts.1 {
                 let blob = blobs.iter().find(|blob| blob.version.path == *path);
                 let base = match (branch.edit(id), update) {
-                    (Some(edit), _) => edit.base.clone(),
                     // A whole file replaces what its author last saw. What landed since then must be merged, not lost.
-                    (None, Update::Write { content: Some(_), .. }) => {
-                        self.version_at(id, *branch.seen.get(id).unwrap_or(&branch.since)).await?
-                    }
+                    (_, Update::Write { content: Some(_), .. }) => self.last_seen(&branch, id).await?,
+                    (Some(edit), _) => edit.base.clone(),
                     (None, _) => self.version_at(id, landing).await?,
                 };
                 let conflicted = blob.is_some_and(has_markers) && branch.edit(id).is_some_and(|edit| edit.conflicted);

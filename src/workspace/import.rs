@@ -47,6 +47,6 @@ impl Workspace {
             (id.clone(), Edit { base: on_main.get(id).cloned(), now: now.clone(), conflicted: false })
         };
         let edits = view.overlay.iter().map(edit).collect();
-        Ok((Landing { message, edits, branch: None, view, keeps_conflicts: false }, skipped))
+        Ok((Landing::new(message, edits, view), skipped))
     }
 }

@@ -4,13 +4,14 @@ use super::{Progress, VERSION, Workspace};
 use crate::json;
 use crate::limits::HISTORY_MS;
 use crate::ports::unless;
+use crate::store::Durability;
 use crate::store::lease::{HEARTBEAT_MS, Lease};
 use crate::store::records::{Change, read_versioned};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 
 const COUNTER: &str = "jobs";
-const POLL_MS: f64 = 100.0;
+const POLL_MS: f64 = 200.0;
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,8 +46,12 @@ impl Workspace {
     /// Adds to `change` what stores the state of a job that is still under way.
     fn put_job(&self, change: &mut Change, number: u64, state: State) {
         change.expect.push((lock(number), Some(String::new())));
-        change.remove.extend((!matches!(state, State::Running { .. })).then(|| lock(number)));
         let expiry = Some(self.clock.epoch_ms() + HISTORY_MS);
+        match state {
+            // The lock expires with the record, or no one could end the job.
+            State::Running { .. } => change.put.push((lock(number), String::new(), expiry)),
+            _ => change.remove.push(lock(number)),
+        }
         change.put.push((key(number), json::text(&Record { version: VERSION, state }), expiry));
     }
 
@@ -59,7 +64,6 @@ impl Workspace {
             self.put_job(&mut change, number, job.running());
             change.expect = vec![(COUNTER.to_owned(), stored)];
             change.put.push((COUNTER.to_owned(), number.to_string(), None));
-            change.put.push((lock(number), String::new(), Some(self.clock.epoch_ms() + HISTORY_MS)));
             if self.change(change).await? {
                 return Ok(job);
             }
@@ -101,26 +105,32 @@ impl Job {
         State::Running { step: self.step.borrow().clone(), lease: Lease::new(&**clock, &**system, limits) }
     }
 
-    async fn store(&self, state: State) {
+    /// Gives `false` if the job has ended already.
+    async fn store(&self, state: State) -> bool {
         let mut change = Change::default();
-        self.workspace.put_job(&mut change, self.number, state);
-        if let Err(cause) = self.workspace.change(change).await {
-            self.workspace.system.log(&format!("belljar: job {}: {cause}", self.number));
+        if matches!(state, State::Running { .. }) {
+            change.durability = Durability::Relaxed;
         }
+        self.workspace.put_job(&mut change, self.number, state);
+        let complain = |cause| self.workspace.system.log(&format!("belljar: job {}: {cause}", self.number));
+        self.workspace.change(change).await.map_err(complain) != Ok(false)
     }
 
-    /// Keeps the job's record alive during `landing`, which gives `None` if it is stopped.
+    /// Keeps the job's record alive during `landing`, which gives `None` if it is stopped. Drops it once the record
+    /// says that the job has ended, as when another process has taken it for dead.
     pub async fn attend(&self, landing: impl Future<Output = Option<Result<String, String>>>) {
         let heartbeats = async {
             loop {
                 self.workspace.clock.sleep(HEARTBEAT_MS / 2.0).await;
-                self.store(self.running()).await;
+                if !self.store(self.running()).await {
+                    break;
+                }
             }
         };
-        match unless(heartbeats, landing).await.flatten() {
-            Some(Ok(_)) => {}
-            Some(Err(why)) => self.store(State::Failed(why)).await,
-            None => self.store(cut_off()).await,
+        match unless(heartbeats, landing).await {
+            Some(Some(Err(why))) => _ = self.store(State::Failed(why)).await,
+            Some(None) => _ = self.store(cut_off()).await,
+            Some(Some(Ok(_))) | None => {}
         }
     }
 }

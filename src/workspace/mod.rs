@@ -4,6 +4,7 @@
 //! content that it started from. So no operation costs more for the size of the library, only for what it touches.
 //! Errors are sentences for a model or a person.
 
+mod advance;
 mod branch;
 mod bundle;
 mod check;
@@ -13,7 +14,9 @@ mod import;
 mod jobs;
 mod land;
 mod log;
+mod merge;
 mod mirror;
+mod name;
 mod patch;
 mod paths;
 mod search;
@@ -23,11 +26,12 @@ use crate::error::Failure;
 use crate::limits::Limits;
 use crate::ports::{Clock, System, Task};
 use crate::store::records::{Change, Query, Shard, read_versioned};
-pub use branch::{BranchName, Listing};
+pub use branch::Listing;
 pub use edit::Update;
 pub use import::File;
 pub use land::{Landing, Progress};
 pub use mirror::Mirror;
+pub use name::BranchName;
 pub use search::{Found, SearchCache};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
