@@ -2,7 +2,7 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { messageOf } from "../shared/tools.js";
-import type { Landing, Workspace } from "../shared/types.js";
+import type { FileChange, Landing, Workspace } from "../shared/workspace.js";
 import { configure } from "./configure.js";
 import { type Command, type Flags, UsageError } from "./flags.js";
 import { decodeText } from "./read.js";
@@ -11,6 +11,8 @@ import { print } from "./terminal.js";
 const IMPORTED = /\.(m?[jt]s|json|md|txt)$/;
 /** Far more than a file may hold: the core says what that is. */
 const UNREAD_BYTES = 4 << 20;
+
+const EVERY_LANDING = 2 ** 31 - 1;
 
 const warn = (problem: string) => console.error(`belljar: left out ${problem}`);
 
@@ -52,6 +54,19 @@ function required(operand: string | undefined, usage: string): string {
   return operand;
 }
 
+/** A pipe gets the exact text, and a terminal gets lines that `print` makes safe. */
+function show(text: string): string[] {
+  if (text === "") return [];
+  if (process.stdout.isTTY) return text.replaceAll("\t", "  ").trimEnd().split(/\r?\n/);
+  process.stdout.write(text.endsWith("\n") ? text : `${text}\n`);
+  return [];
+}
+
+function unified({ path, before, after, patch }: FileChange): string {
+  const [from, to] = [before === null ? "/dev/null" : `a/${path}`, after === null ? "/dev/null" : `b/${path}`];
+  return `--- ${from}\n+++ ${to}\n${patch ?? "(too many lines to compare)\n"}`;
+}
+
 const ACTIONS: Record<string, Action> = {
   async import(workspace, operand, { message }) {
     const folder = resolve(required(operand, "import DIR"));
@@ -68,23 +83,14 @@ const ACTIONS: Record<string, Action> = {
       ({ name, committed, scratch }) => `${name}  ${committed.length} committed  ${scratch.length} in scratch`,
     ),
   ],
-  async view(workspace, path, { branch }) {
-    const text = await workspace.view(path, { branch });
-    if (process.stdout.isTTY) return text.replaceAll("\t", "  ").trimEnd().split(/\r?\n/);
-    process.stdout.write(text.endsWith("\n") ? text : `${text}\n`);
-    return [];
-  },
+  view: async (workspace, path, { branch }) => show(await workspace.view(path, { branch })),
   diff: async (workspace, branch) =>
-    (await workspace.diff(required(branch, "diff BRANCH"))).flatMap(({ path, patch }) => [
-      `--- a/${path}`,
-      `+++ b/${path}`,
-      ...(patch ?? "(too many lines to compare)").replaceAll("\t", "  ").trimEnd().split(/\r?\n/),
-    ]),
+    show((await workspace.diff(required(branch, "diff BRANCH"))).map(unified).join("")),
   land: async (workspace, branch, { message }) =>
     (await workspace.land(required(branch, "land BRANCH -m TEXT"), required(message, "land BRANCH -m TEXT"))).split(
       "\n",
     ),
-  history: async (workspace) => (await workspace.history()).flatMap(landingLines),
+  history: async (workspace) => (await workspace.history({ limit: EVERY_LANDING })).flatMap(landingLines),
   async revert(workspace, operand) {
     const number = operand?.match(/^#?(\d{1,12})$/)?.[1];
     if (operand !== undefined) required(number, "revert [NUMBER]");
@@ -97,7 +103,8 @@ export const workspace: Command = {
   operand: "[ACTION]",
   flags: ["message"],
   async start(flags, _, [action = "", operand, ...extra]) {
-    if (!Object.hasOwn(ACTIONS, action) || extra.length > 0) required(undefined, `ACTION, one of: ${this.summary}`);
+    const hasExtra = extra.length > 0 || (operand !== undefined && ["branches", "history"].includes(action));
+    if (!Object.hasOwn(ACTIONS, action) || hasExtra) required(undefined, `ACTION, one of: ${this.summary}`);
     // Here --branch only says where to look.
     const jar = await configure({ ...flags, workspace: true, branch: undefined });
     print(await ACTIONS[action](jar.workspace, operand, flags).finally(() => jar.close()));

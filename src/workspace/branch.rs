@@ -53,7 +53,8 @@ pub struct Listing {
 }
 
 pub fn paths_of(edits: &Edits) -> Vec<String> {
-    edits.values().filter_map(|edit| Some(edit.now.as_ref().or(edit.base.as_ref())?.path.clone())).collect()
+    // A file that the branch made and then deleted has only its id left.
+    edits.iter().map(|(id, edit)| edit.now.as_ref().or(edit.base.as_ref()).map_or(id, |it| &it.path).clone()).collect()
 }
 
 impl Branch {

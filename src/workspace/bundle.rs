@@ -36,6 +36,11 @@ pub fn built_in(specifier: &str) -> Option<&'static str> {
     }
 }
 
+/// The exports of both built-in modules.
+pub const ASSERTIONS: &str = "default strict AssertionError ok fail ifError match doesNotMatch throws doesNotThrow \
+    rejects doesNotReject equal notEqual deepEqual notDeepEqual strictEqual notStrictEqual deepStrictEqual \
+    notDeepStrictEqual";
+
 pub fn missing(specifier: &str) -> String {
     format!("there is no module {specifier:?}. Only the workspace's own files and node:assert/strict can be imported")
 }

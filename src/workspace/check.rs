@@ -63,8 +63,13 @@ pub async fn problems(view: &View, files: &Files) -> Result<Vec<(String, String)
     for (id, (Version { path, .. }, facts)) in files {
         let mut report = |problem: String| problems.push((id.clone(), format!("{path}{problem}")));
         facts.error.iter().for_each(|error| report(error.clone()));
-        for import in facts.imports.iter().filter(|import| bundle::built_in(&import.specifier).is_none()) {
+        for import in &facts.imports {
             let line = import.line;
+            if let Some(module) = bundle::built_in(&import.specifier) {
+                let lacking = import.names.iter().filter(|name| bundle::ASSERTIONS.split(' ').all(|it| it != *name));
+                lacking.for_each(|name| report(format!(":{line}: {module} has no export {name} here")));
+                continue;
+            }
             let Some((target, (file, target_facts))) =
                 paths::resolve(path, &import.specifier).and_then(|id| known.get_key_value(&id))
             else {

@@ -1,9 +1,10 @@
 //! What a session does on its own branch: read, change scratch, and commit.
 
-use super::branch::{Branch, Edit, paths_of};
+use super::branch::{Branch, Edit};
 use super::facts::{self, Blob};
 use super::log::Names;
 use super::{BranchName, Runner, View, Workspace, check, patch, paths, some_of};
+use crate::limits::BRANCH_FILES;
 use crate::store::records::Change;
 use std::collections::BTreeMap;
 
@@ -44,11 +45,8 @@ impl Drafts<'_> {
     }
 
     async fn write(&mut self, path: &str, content: String) -> Result<(), String> {
-        let path = paths::clean(path)?;
+        let path = paths::of_file(path)?;
         let id = paths::id_of(&path);
-        if !path.rsplit('/').next().is_some_and(|name| name.contains('.')) {
-            return Err(format!("The path {path:?} needs an extension, such as .ts."));
-        }
         facts::check_size(&path, &content)?;
         if let Some((other, _)) = self.current(&id).await?.filter(|(other, _)| *other != path) {
             return Err(format!(
@@ -59,10 +57,10 @@ impl Drafts<'_> {
         Ok(())
     }
 
-    async fn take(&mut self, path: &str) -> Result<String, String> {
+    async fn take(&mut self, path: &str) -> Result<(String, String), String> {
         let (path, content) = self.read(path).await?;
-        self.1.insert(paths::id_of(&path), (path, None));
-        Ok(content)
+        self.1.insert(paths::id_of(&path), (path.clone(), None));
+        Ok((path, content))
     }
 
     async fn apply(&mut self, update: &Update<'_>) -> Result<(), String> {
@@ -79,11 +77,17 @@ impl Drafts<'_> {
                         text.to_owned()
                     }
                 };
-                match content.matches(&ends(old)).count() {
+                // A file may have both kinds.
+                let (old, new) = match ends(old) {
+                    ended if content.contains(&ended) => (ended, ends(new)),
+                    _ => (old.to_owned(), new.to_owned()),
+                };
+                let overlaps = content.find(&old) != content.rfind(&old);
+                match content.matches(&old).count().max(if overlaps { 2 } else { 0 }) {
                     _ if old.is_empty() => {
                         Err("`old` is empty. Give the text to replace, or use workspace_write.".to_owned())
                     }
-                    1 => self.write(&path, content.replacen(&ends(old), &ends(new), 1)).await,
+                    1 => self.write(&path, content.replacen(&old, &new, 1)).await,
                     0 => Err(format!("`old` is not in {path}. View the file, and copy the text exactly.")),
                     count => Err(format!(
                         "`old` is in {path} {count} times. Add the lines around it, so that it is there once."
@@ -91,16 +95,25 @@ impl Drafts<'_> {
                 }
             }
             Update::Patch(text) => {
-                for file in patch::parse(text)? {
-                    let old = match (file.from, file.to) {
-                        (Some(from), _) => self.take(from).await?,
-                        _ => String::new(),
+                let (files, mut budget) = (patch::parse(text)?, patch::Budget::default());
+                if files.len() > BRANCH_FILES {
+                    return Err(format!("The patch exceeds the limit of {BRANCH_FILES} changed files. Split it."));
+                }
+                for file in files {
+                    let (to, old) = match file.from {
+                        Some(from) if !file.only_adds() || self.read(from).await.is_ok() => {
+                            let (path, old) = self.take(from).await?;
+                            (if file.to == file.from { Some(path) } else { file.to.map(str::to_owned) }, old)
+                        }
+                        _ => (file.to.map(str::to_owned), String::new()),
                     };
-                    if let Some(to) = file.to {
-                        if self.read(to).await.is_ok() {
+                    // The hunks must fit a file that is deleted too, or its author has not seen what it holds.
+                    let new = file.apply(&old, &mut budget)?;
+                    if let Some(to) = to {
+                        if self.read(&to).await.is_ok() {
                             return Err(format!("The patch makes {to}, which exists."));
                         }
-                        self.write(to, file.apply(&old)?).await?;
+                        self.write(&to, new).await?;
                     }
                 }
                 Ok(())
@@ -143,6 +156,10 @@ impl Workspace {
                     // A whole file replaces what its author last saw. What landed since then must be merged, not lost.
                     (_, Update::Write { content: Some(_), .. }) => self.last_seen(&branch, id).await?,
                     (Some(edit), _) => edit.base.clone(),
+                    (None, Update::Write { content: None, .. }) => match self.last_seen(&branch, id).await? {
+                        None => self.version_at(id, landing).await?,
+                        seen => seen,
+                    },
                     (None, _) => self.version_at(id, landing).await?,
                 };
                 let conflicted = blob.is_some_and(has_markers) && branch.edit(id).is_some_and(|edit| edit.conflicted);
@@ -198,7 +215,9 @@ impl Workspace {
             for ((version, facts), content) in files.values().cloned().zip(contents) {
                 change.put.extend(Blob { version, content, facts }.rows(""));
             }
-            let (changed, on_main) = (paths_of(&branch.scratch), self.main().find_all(ids.clone()).await?);
+            let changed: Vec<_> =
+                ids.iter().filter_map(|id| Some(files.get(id).or(before.get(id))?.0.path.clone())).collect();
+            let on_main = self.main().find_all(ids.clone()).await?;
             for (id, edit) in std::mem::take(&mut branch.scratch) {
                 if edit.now.as_ref() == on_main.get(&id) {
                     branch.committed.remove(&id);
@@ -217,6 +236,6 @@ impl Workspace {
     }
 }
 
-pub fn has_markers(blob: &Blob) -> bool {
-    blob.content.lines().any(|line| line.starts_with(patch::CONFLICT_MARK))
+fn has_markers(blob: &Blob) -> bool {
+    blob.content.lines().any(|line| line.starts_with(patch::CONFLICT_MARK) || line.starts_with(">>>>>>> main"))
 }

@@ -17,12 +17,14 @@ impl Workspace {
     pub async fn import_of(
         &self,
         runner: &dyn Runner,
-        files: Vec<File>,
+        mut files: Vec<File>,
         message: String,
     ) -> Result<(Landing, Vec<String>), String> {
         let (mut skipped, mut usable) = (Vec::new(), BTreeMap::<String, (String, String)>::new());
+        // Of a source and its compiled form, the source is kept.
+        files.sort_by_key(|file| !file.path.ends_with("ts"));
         for File { path, content } in files {
-            match paths::clean(&path).and_then(|path| facts::check_size(&path, &content).map(|()| path)) {
+            match paths::of_file(&path).and_then(|path| facts::check_size(&path, &content).map(|()| path)) {
                 Ok(path) => match usable.get(&paths::id_of(&path)) {
                     Some((other, _)) => {
                         skipped.push(format!("{path}: it would be imported by the same name as {other}"))

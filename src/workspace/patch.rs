@@ -2,16 +2,28 @@
 //!
 //! Models miscount lines, so a hunk is found by its text, and its numbers only choose among equal places.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 /// Comparing is quadratic at worst, and runs in the core.
 const COMPARED_LINES: usize = 10_000;
 pub const CONFLICT_MARK: &str = "<<<<<<< ";
+
+/// Looking for hunks is quadratic at worst too.
+const SEARCHED_LINES: usize = 20_000_000;
+const GIT_HEADER_LINES: usize = 10;
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+/// What ends a file's hunks.
+const ENDS: [&str; 5] = ["diff ", "Index: ", "```", "~~~", "*** End Patch"];
 
 #[derive(Default)]
 struct Hunk<'a> {
     /// From 0.
     line: Option<usize>,
-    old: Vec<&'a str>,
-    new: Vec<&'a str>,
+    /// Without a number: the text of some line above it, as in `@@ function square`.
+    anchor: &'a str,
+    /// Each with its mark.
+    lines: Vec<&'a str>,
 }
 
 /// `None` for a path is a file that does not exist.
@@ -24,102 +36,185 @@ pub struct FilePatch<'a> {
     final_newline: Option<bool>,
 }
 
+type Paths<'a> = (Option<&'a str>, Option<&'a str>);
+
 fn header_path(text: &str) -> Option<&str> {
     Some(text.split('\t').next().unwrap_or_default().trim().trim_matches('"')).filter(|path| *path != "/dev/null")
 }
 
+fn unified_paths<'a>(from: &'a str, to: &'a str) -> Paths<'a> {
+    let (from, to) = (header_path(from), header_path(to));
+    let is_gits = from.is_none_or(|it| it.starts_with("a/")) && to.is_none_or(|it| it.starts_with("b/"));
+    if is_gits { (from.map(|it| &it[2..]), to.map(|it| &it[2..])) } else { (from, to) }
+}
+
+/// What the lines after `diff --git` say of a file that has no `---` line: one that is only renamed, or is empty.
+fn git_paths<'a>(names: &'a str, rest: &[&'a str]) -> Result<Option<Paths<'a>>, String> {
+    let headers = rest.split(|line| line.starts_with("diff ")).next().unwrap_or_default();
+    let headers = headers.split_inclusive(|line| line.starts_with("--- ")).next().unwrap_or_default();
+    let after = |prefix: &str| headers.iter().find_map(|line| line.strip_prefix(prefix));
+    if ["copy from ", "Binary files ", "GIT binary patch"].into_iter().any(|it| after(it).is_some()) {
+        return Err(format!("The patch can't copy a file or change a binary one: {names}"));
+    }
+    let Some((from, to)) = names.split_once(" b/").filter(|_| after("--- ").is_none()) else { return Ok(None) };
+    Ok(Some((
+        header_path(from.strip_prefix("a/").unwrap_or(from)).filter(|_| after("new file mode").is_none()),
+        header_path(to).filter(|_| after("deleted file mode").is_none()),
+    )))
+}
+
+impl<'a> Hunk<'a> {
+    /// `header` is what follows `@@`.
+    fn new(header: &'a str) -> Self {
+        let range = header.trim_start().strip_prefix('-').and_then(|rest| rest.split(' ').next()).unwrap_or_default();
+        let start = range.split(',').next().and_then(|start| start.parse::<usize>().ok());
+        // An empty range names the line before it.
+        let line = start.map(|start| if range.ends_with(",0") { start } else { start.saturating_sub(1) });
+        Self { line, anchor: header.rsplit("@@").next().unwrap_or_default().trim(), lines: Vec::new() }
+    }
+
+    /// Each line's mark and text. An empty line has lost its space, and blank ones at the end are only a gap.
+    fn marked(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let end = self.lines.iter().rposition(|line| !line.trim().is_empty()).map_or(0, |last| last + 1);
+        self.lines[..end].iter().map(|line| line.split_at_checked(1).unwrap_or((" ", "")))
+    }
+
+    /// The lines that it replaces, at or after `start`.
+    fn find(&self, lines: &[&str], start: usize, budget: &mut usize) -> Result<Option<Range<usize>>, &'static str> {
+        let old: Vec<_> = self.marked().filter(|(mark, _)| *mark != "+").map(|(_, text)| text).collect();
+        let has_anchor = self.line.is_none() && !self.anchor.is_empty();
+        let anchor = (start..lines.len()).find(|at| has_anchor && lines[*at].contains(self.anchor));
+        // Indentation counts, unless the hunk then fits nowhere.
+        for trim in [str::trim_end, str::trim] {
+            let mut places = Vec::new();
+            for at in anchor.unwrap_or(start)..=lines.len() {
+                let alike = lines[at..]
+                    .iter()
+                    .zip(&old)
+                    .take_while(|(a, b)| trim(a) == trim(b.trim_start_matches(BYTE_ORDER_MARK)))
+                    .count();
+                *budget = budget.checked_sub(alike + 1).ok_or("takes too long to find: send fewer, shorter hunks")?;
+                places.extend((alike == old.len()).then_some(at));
+            }
+            let at = match (self.line, anchor, &places[..]) {
+                (Some(line), ..) => places.iter().min_by_key(|at| at.abs_diff(line)),
+                (_, Some(_), _) => places.get(usize::from(old.is_empty())),
+                (.., [_, _, ..]) if !old.is_empty() => return Err("fits in more than one place"),
+                _ => places.last(),
+            };
+            if let Some(at) = at {
+                return Ok(Some(*at..at + old.len()));
+            }
+        }
+        Ok(None)
+    }
+}
+
 /// Reads a unified diff, or the `*** Begin Patch` form.
 pub fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>, String> {
-    let (mut files, mut lines) =
-        (Vec::<FilePatch>::new(), patch.trim_end_matches(['\r', '\n']).lines().enumerate().peekable());
-    let (mut is_in_file, mut last_mark) = (false, ' ');
+    let all: Vec<_> = patch.trim_start_matches(BYTE_ORDER_MARK).lines().collect();
+    let (mut files, mut lines) = (Vec::<FilePatch>::new(), all.iter().copied().enumerate().peekable());
+    let mut is_in_file = false;
     while let Some((index, line)) = lines.next() {
         let after = |prefix: &str| line.strip_prefix(prefix).and_then(header_path);
-        let header = match line
-            .strip_prefix("--- ")
-            .and_then(|from| Some((from, lines.next_if(|(_, it)| it.starts_with("+++ "))?.1)))
+        let header = if let Some(names) = line.strip_prefix("diff --git ") {
+            git_paths(names, &all[index + 1..all.len().min(index + GIT_HEADER_LINES)])?
+        } else if let Some(from) = line.strip_prefix("--- ")
+            && let Some((_, to)) = lines.next_if(|(_, next)| next.starts_with("+++ "))
         {
-            Some((from, to)) => {
-                let (from, to) = (header_path(from), header_path(&to[4..]));
-                let is_gits = from.is_none_or(|it| it.starts_with("a/")) && to.is_none_or(|it| it.starts_with("b/"));
-                Some(if is_gits { (from.map(|it| &it[2..]), to.map(|it| &it[2..])) } else { (from, to) })
-            }
-            None => match (after("*** Update File:"), after("*** Add File:"), after("*** Delete File:")) {
+            Some(unified_paths(from, &to[4..]))
+        } else {
+            match (after("*** Update File:"), after("*** Add File:"), after("*** Delete File:")) {
                 (None, None, None) => None,
                 (updated, added, deleted) => Some((updated.or(deleted), updated.or(added))),
-            },
+            }
         };
+        is_in_file = (is_in_file || header.is_some()) && !ENDS.iter().any(|end| line.starts_with(end));
         if let Some((from, to)) = header {
             files.push(FilePatch { from, to, ..FilePatch::default() });
-            is_in_file = true;
             continue;
         }
-        if line.starts_with("rename from ") && !patch.contains("\n+++ ") {
-            return Err("To rename a file, give --- and +++ lines with its old and new paths.".to_owned());
-        }
-        is_in_file &= !["diff ", "```", "*** End Patch"].iter().any(|end| line.starts_with(end));
-        let Some(file) = files.last_mut().filter(|_| is_in_file) else { continue };
-        let mark = line.chars().next().unwrap_or(' ');
-        match mark {
-            '@' if line.starts_with("@@") => {
-                let range = line.strip_prefix("@@ -").and_then(|rest| rest.split(' ').next()).unwrap_or_default();
-                let start = range.split(',').next().and_then(|start| start.parse::<usize>().ok());
-                // An empty range names the line before it.
-                let line = start.map(|start| if range.ends_with(",0") { start } else { start.saturating_sub(1) });
-                file.hunks.push(Hunk { line, ..Hunk::default() });
-            }
-            '*' => file.to = after("*** Move to:").or(file.to),
-            '\\' => file.final_newline = Some(last_mark == '-'),
-            ' ' | '+' | '-' => {
-                if file.hunks.is_empty() {
-                    file.hunks.push(Hunk::default());
-                }
-                if let Some(hunk) = file.hunks.last_mut() {
-                    let text = line.get(1..).unwrap_or_default();
-                    hunk.old.extend((mark != '+').then_some(text));
-                    hunk.new.extend((mark != '-').then_some(text));
-                }
-                last_mark = mark;
-            }
+        let Some(file) = files.last_mut().filter(|_| is_in_file || line.starts_with("@@")) else { continue };
+        is_in_file = true;
+        match line.chars().next().unwrap_or(' ') {
+            '@' if line.starts_with("@@") => file.hunks.push(Hunk::new(&line[2..])),
+            '*' if line.starts_with("*** ") => file.to = after("*** Move to:").or(file.to),
+            '\\' => file.final_newline = Some(all[index - 1].starts_with('-')),
+            ' ' | '+' | '-' => match file.hunks.last_mut() {
+                Some(hunk) => hunk.lines.push(line),
+                None => file.hunks.push(Hunk { lines: vec![line], ..Hunk::default() }),
+            },
             _ => return Err(format!("Line {} of the patch must start with a space, + or -.", index + 1)),
         }
     }
+    for file in &mut files {
+        file.hunks.retain(|hunk| hunk.marked().next().is_some());
+    }
     if files.is_empty() {
         return Err("The patch names no file. Start each with the lines `--- a/PATH` and `+++ b/PATH`.".to_owned());
+    }
+    if files.iter().all(|file| file.from == file.to && file.hunks.is_empty()) {
+        return Err("The patch changes nothing: it has no hunk.".to_owned());
     }
     Ok(files)
 }
 
 impl FilePatch<'_> {
-    pub fn apply(&self, text: &str) -> Result<String, String> {
-        let (lines, newline) = (text.lines().collect::<Vec<_>>(), if text.contains("\r\n") { "\r\n" } else { "\n" });
-        let (mut result, mut done) = (Vec::new(), 0);
+    /// Whether it makes a file from nothing, though its first line may not say `/dev/null`.
+    pub fn only_adds(&self) -> bool {
+        matches!(&self.hunks[..], [hunk] if hunk.line == Some(0) && hunk.marked().all(|(mark, _)| mark == "+"))
+    }
+
+    /// What the patch does not change stays as it is, line ends included.
+    pub fn apply(&self, text: &str, budget: &mut Budget) -> Result<String, String> {
+        let body = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+        let lines: Vec<_> = body.split_inclusive('\n').collect();
+        let mut found = BTreeMap::<(usize, usize, usize), &Hunk>::new();
+        let mut done = 0;
         for (index, hunk) in self.hunks.iter().enumerate() {
-            let fits = |at: &usize| {
-                lines[*at..]
-                    .get(..hunk.old.len())
-                    .is_some_and(|here| here.iter().zip(&hunk.old).all(|(a, b)| a.trim_end() == b.trim_end()))
+            let path = self.from.or(self.to).unwrap_or_default();
+            let fault = |what| format!("Hunk {} of {path} {what}. View the file, and try again.", index + 1);
+            // Hunks should come in order, but need not.
+            let goes_back = index > 0 && hunk.line.is_some() && hunk.line < self.hunks[index - 1].line;
+            let start = if goes_back { 0 } else { done };
+            let place = match hunk.find(&lines, start, &mut budget.0).map_err(fault)? {
+                _ if self.from.is_none() => Some(0..0),
+                None => hunk.find(&lines, 0, &mut budget.0).map_err(fault)?,
+                place => place,
             };
-            let places: Vec<_> = (done..=lines.len()).filter(fits).collect();
-            let fault = |what| {
-                format!(
-                    "Hunk {} of {} {what}. View the file, and try again.",
-                    index + 1,
-                    self.from.or(self.to).unwrap_or_default()
-                )
-            };
-            let at = match (hunk.line, &places[..]) {
-                (Some(line), _) => places.iter().min_by_key(|at| at.abs_diff(line)),
-                (None, [_, _, ..]) if !hunk.old.is_empty() => return Err(fault("fits in more than one place")),
-                (None, _) => places.last(),
-            };
-            let at = *at.ok_or_else(|| fault("does not fit: its lines are not in the file"))?;
-            result.extend(lines[done..at].iter().chain(&hunk.new));
-            done = at + hunk.old.len();
+            let Range { start, end } = place.ok_or_else(|| fault("does not fit: its lines are not in the file"))?;
+            found.insert((start, end, index), hunk);
+            done = end;
+        }
+        let (mut result, mut done) = (Vec::<&str>::new(), 0);
+        for ((start, end, index), hunk) in found {
+            let path = self.from.unwrap_or_default();
+            result.extend(lines.get(done..start).ok_or(format!("Hunk {} of {path} overlaps another.", index + 1))?);
+            let mut old = lines[start..end].iter();
+            for (mark, text) in hunk.marked() {
+                let kept = if mark == "+" { None } else { old.next() };
+                result.extend((mark != "-").then(|| kept.copied().unwrap_or(text)));
+            }
+            done = end;
         }
         result.extend(&lines[done..]);
-        let ends_line = !result.is_empty() && self.final_newline.unwrap_or(text.is_empty() || text.ends_with('\n'));
-        Ok(result.into_iter().collect::<Vec<&str>>().join(newline) + if ends_line { newline } else { "" })
+        let newline = if body.contains("\r\n") { "\r\n" } else { "\n" };
+        let ended = result.into_iter().flat_map(|line| [line, if line.ends_with('\n') { "" } else { newline }]);
+        let mut result: String = ended.collect();
+        if !self.final_newline.unwrap_or(body.is_empty() || body.ends_with('\n')) && result.pop().is_some() {
+            result.truncate(result.strip_suffix('\r').unwrap_or(&result).len());
+        }
+        let mark = &text[..text.len() - body.len()];
+        Ok(if result.starts_with(mark) { result } else { mark.to_owned() + &result })
+    }
+}
+
+/// How many more lines may be looked at, for all of a patch's files.
+pub struct Budget(usize);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(SEARCHED_LINES)
     }
 }
 
@@ -153,7 +248,7 @@ mod tests {
     use super::*;
 
     fn patched(text: &str, patch: &str) -> Result<String, String> {
-        parse(patch)?[0].apply(text)
+        parse(patch)?[0].apply(text, &mut Budget::default())
     }
 
     #[test]
@@ -164,12 +259,18 @@ mod tests {
     }
 
     #[test]
+    fn a_search_that_would_take_minutes_is_given_up() {
+        let patch = format!("--- f\n+++ f\n@@\n{}-b\n", " a\n".repeat(50_000));
+        assert!(patched(&"a\n".repeat(100_000), &patch).is_err_and(|why| why.contains("takes too long")));
+    }
+
+    #[test]
     fn a_diff_applies_to_what_it_was_made_from() {
         let mut random = fastrand::Rng::with_seed(7);
         let mut text =
             || (0..random.usize(..12)).map(|_| ["a\n", "b\n", "\n", "c"][random.usize(..4)]).collect::<String>();
         for _ in 0..2_000 {
-            let (old, new) = (text(), text());
+            let (old, new) = (text(), text() + "d" + &text());
             let patch = format!("--- a/f\n+++ b/f\n{}*** End Patch", between(&old, &new).expect("they are short"));
             assert_eq!(patched(&old, &patch), Ok(new), "{old:?} {patch}");
         }

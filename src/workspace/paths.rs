@@ -4,7 +4,6 @@
 use crate::limits::PATH_BYTES;
 
 const EXTENSIONS: [&str; 4] = [".ts", ".js", ".mts", ".mjs"];
-const DEVICES: [&str; 6] = ["con", "prn", "aux", "nul", "com1", "lpt1"];
 
 pub fn is_module(path: &str) -> bool {
     EXTENSIONS.iter().any(|extension| path.ends_with(extension))
@@ -26,8 +25,11 @@ pub fn id_of(path: &str) -> String {
 pub fn clean(path: &str) -> Result<String, String> {
     let parts: Vec<_> = path.split('/').filter(|part| !["", "."].contains(part)).collect();
     let is_bad = |c: char| c.is_control() || "\\:*?\"<>|".contains(c);
-    let is_device =
-        |part: &&str| DEVICES.iter().any(|it| part.split('.').next().is_some_and(|stem| stem.eq_ignore_ascii_case(it)));
+    let is_device = |part: &&str| {
+        let stem = part.split('.').next().unwrap_or_default().to_ascii_lowercase();
+        matches!(stem.as_bytes(), b"con" | b"prn" | b"aux" | b"nul")
+            || matches!(stem.as_bytes(), [b'c', b'o', b'm', b'1'..=b'9'] | [b'l', b'p', b't', b'1'..=b'9'])
+    };
     let rule = match () {
         () if path.starts_with('/') && !parts.is_empty() => "must be relative, like lib/math.ts",
         () if parts.contains(&"..") => "can't leave the workspace",
@@ -42,6 +44,15 @@ pub fn clean(path: &str) -> Result<String, String> {
         () => return Ok(parts.join("/")),
     };
     Err(format!("The path {:?} {rule}.", crate::text::abridge(path, PATH_BYTES)))
+}
+
+/// As [`clean`], for a file that is to be stored.
+pub fn of_file(path: &str) -> Result<String, String> {
+    let path = clean(path)?;
+    if !path.rsplit('/').next().is_some_and(|name| name.contains('.')) {
+        return Err(format!("The path {path:?} needs an extension, such as .ts."));
+    }
+    Ok(path)
 }
 
 /// The id that `specifier` names in the file `from`. One that is not relative starts at the root.

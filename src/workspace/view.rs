@@ -29,6 +29,10 @@ pub fn after(prefix: &str) -> Range {
 }
 
 impl Workspace {
+    pub async fn has_branch(&self, name: &BranchName) -> Result<bool, String> {
+        Ok(self.branch(name).await?.exists())
+    }
+
     pub fn main(&self) -> View {
         View { workspace: self.clone(), overlay: Overlay::new(), scratch: None, loose: HashMap::new() }
     }

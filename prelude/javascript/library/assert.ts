@@ -23,15 +23,20 @@ function check(holds: boolean, message: Message, standard: () => string, details
     throw message instanceof Error ? message : new AssertionError({ message: message ?? standard(), ...details });
 }
 
-const ownKeys = (value: object) => Reflect.ownKeys(value).filter((key) => ({}).propertyIsEnumerable.call(value, key));
+const isEnumerable = (value: object, key: PropertyKey) => ({}).propertyIsEnumerable.call(value, key);
+const tagOf = (value: object) => ({}).toString.call(value);
 
 /** What an object holds that its keys don't show. */
 function innerValue(value: object): unknown {
-  if (value instanceof Error) return [value.name, value.message, value.cause];
-  if (value instanceof RegExp || /URL/.test({}.toString.call(value))) return String(value);
+  if (value instanceof Error) return [value.name, value.message, value.cause, (value as AggregateError).errors];
+  if (value instanceof RegExp) return [String(value), value.lastIndex];
+  if (tagOf(value).includes("URL")) return String(value);
+  if (value instanceof DataView) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
   if (value instanceof ArrayBuffer) return new Uint8Array(value);
   if (Array.isArray(value)) return value.length;
-  return [Date, Number, String, Boolean, BigInt].some((type) => value instanceof type) ? value.valueOf() : undefined;
+  return [Date, Number, String, Boolean, BigInt, Symbol].some((type) => value instanceof type)
+    ? value.valueOf()
+    : undefined;
 }
 
 /** `open` holds the pairs that are being compared, so that circles end. */
@@ -39,20 +44,28 @@ function isDeeplyEqual(a: unknown, b: unknown, isStrict: boolean, open: [object,
   if (!isObject(a) || !isObject(b))
     return isStrict ? Object.is(a, b) : !isObject(a) && !isObject(b) && isLooselyEqual(a, b);
   if (a === b || open.some(([x, y]) => x === a && y === b)) return true;
-  const kind = (value: object) => (isStrict ? Object.getPrototypeOf(value) : {}.toString.call(value));
+  if (tagOf(a) !== tagOf(b) || (isStrict && Object.getPrototypeOf(a) !== Object.getPrototypeOf(b))) return false;
   const same = (x: unknown, y: unknown) => isDeeplyEqual(x, y, isStrict, [...open, [a, b]]);
-  if (kind(a) !== kind(b) || !same(innerValue(a), innerValue(b))) return false;
+  if (!same(innerValue(a), innerValue(b))) return false;
   if ((a instanceof Set && b instanceof Set) || (a instanceof Map && b instanceof Map)) {
-    const unmatched: unknown[] = [...b];
-    for (const item of a) {
+    // Looking up what both have keeps a large collection from taking quadratic time.
+    const lackedBy = (other: Set<unknown> | Map<unknown, unknown>) => (item: unknown) => {
+      if (other instanceof Set) return !other.has(item);
+      const [key, value] = item as unknown[];
+      return isObject(key) || !other.has(key) || !same(value, other.get(key));
+    };
+    const unmatched: unknown[] = [...b].filter(lackedBy(a));
+    for (const item of [...a].filter(lackedBy(b))) {
       const at = unmatched.findIndex((other) => same(item, other));
       if (at < 0) return false;
       unmatched.splice(at, 1);
     }
     if (unmatched.length > 0) return false;
   }
-  const keys = ownKeys(a);
-  return keys.length === ownKeys(b).length && keys.every((key) => Object.hasOwn(b, key) && same(a[key], b[key]));
+  const keysOf = (value: object) =>
+    isStrict ? Reflect.ownKeys(value).filter((key) => isEnumerable(value, key)) : Object.keys(value);
+  const keys = keysOf(a);
+  return keys.length === keysOf(b).length && keys.every((key) => isEnumerable(b, key) && same(a[key], b[key]));
 }
 
 // biome-ignore lint/suspicious/noDoubleEquals: this is what the loose assertions mean
@@ -112,8 +125,11 @@ function fits(thrown: unknown, expected: Expected): boolean {
       (expected as (it: unknown) => unknown)(thrown) === true
     );
   }
-  return [...Object.keys(expected), ...(expected instanceof Error ? ["name", "message"] : [])].every((key) => {
-    const [actual, wanted] = [Object(thrown)[key], (expected as Fields)[key]];
+  const keys = [...Object.keys(expected), ...(expected instanceof Error ? ["name", "message"] : [])];
+  if (keys.length === 0) throw new TypeError("The expected error must be a class, a RegExp or an object with keys");
+  return keys.every((key) => {
+    if (!isObject(thrown) || !(key in thrown)) return false;
+    const [actual, wanted] = [thrown[key], (expected as Fields)[key]];
     return wanted instanceof RegExp && typeof actual === "string"
       ? wanted.test(actual)
       : isDeeplyEqual(actual, wanted, true);
@@ -122,7 +138,7 @@ function fits(thrown: unknown, expected: Expected): boolean {
 
 function judge(caught: unknown[], mustThrow: boolean, expected?: Expected | string, message?: Message): void {
   if (typeof expected === "string") [expected, message] = [undefined, expected];
-  const isExpected = caught.length > 0 && (expected === undefined || fits(caught[0], expected));
+  const isExpected = caught.length > 0 && (expected === undefined || expected === null || fits(caught[0], expected));
   if (mustThrow) {
     check(caught.length > 0, message, () => "Expected an error, but there was none");
     check(isExpected, message, () => `Expected an error like ${show(expected)}, but got ${String(caught[0])}`);

@@ -51,15 +51,20 @@ impl Workspaces {
     }
 }
 
-impl Runner for Server {
+/// Runs the workspace's own programs for a caller, whose manifests hold for the tests too.
+struct Chores<'a>(&'a Server, &'a Caller);
+
+impl Runner for Chores<'_> {
     fn run(&self, code: &'static str, input: Value, library: Option<Rc<View>>) -> Task<'_, Result<Value, Failure>> {
         Box::pin(async move {
+            let Self(server, on_behalf_of) = *self;
             let mut caller = Caller::default();
+            caller.rights = on_behalf_of.rights.clone();
             caller.rights.only_reads = true;
-            caller.chore = Some(library.unwrap_or_else(|| Rc::new(self.workspace_of(&caller).main())));
+            caller.chore = Some(library.unwrap_or_else(|| Rc::new(server.workspace_of(on_behalf_of).main())));
             let (input, language) = (Some(crate::json::raw(&input)), Some(Language::JavaScript));
             let program = Program { code: code.to_owned(), input, language, ..Program::default() };
-            match self.execute(&program, &caller, Box::pin(std::future::pending())).await.account.outcome.ending {
+            match server.execute(&program, &caller, Box::pin(std::future::pending())).await.account.outcome.ending {
                 Ending::Result(result) => {
                     serde_json::from_str(result.get()).map_err(|error| Failure::new(Code::Exception, error.to_string()))
                 }
@@ -129,7 +134,7 @@ impl Server {
     }
 
     async fn land(&self, landing: &Landing, caller: &Caller, progress: &dyn Progress) -> Result<String, String> {
-        let answer = self.workspace_of(caller).land(self, landing, progress).await?;
+        let answer = self.workspace_of(caller).land(&Chores(self, caller), landing, progress).await?;
         Ok([vec![answer], self.sync_mirror(caller).await].concat().join("\n"))
     }
 }

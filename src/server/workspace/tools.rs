@@ -1,5 +1,6 @@
 //! The `workspace_*` tools. They answer in plain text.
 
+use super::Chores;
 use crate::json;
 use crate::policy::MERGE;
 use crate::ports::{Task, unless};
@@ -79,13 +80,14 @@ impl Server {
         if let Some(branch) = &caller.branch {
             workspace.open(branch).await?;
         }
+        let chores = Chores(self, caller);
         let write = async |update: Update<'_>| match &caller.branch {
-            Some(branch) => workspace.write(self, branch, &update).await,
+            Some(branch) => workspace.write(&chores, branch, &update).await,
             None => {
                 let branch = BranchName::of_session(&session_id(&*workspace.clock));
                 Ok(format!(
                     "{}\nFrom now on pass session: \"{branch}\"",
-                    workspace.write(self, &branch, &update).await?
+                    workspace.write(&chores, &branch, &update).await?
                 ))
             }
         };

@@ -1,6 +1,6 @@
 //! What a module offers: each export with its signature and its comment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use oxc_ast::ast::*;
 use oxc_span::GetSpan;
@@ -30,9 +30,7 @@ pub fn bindings<'a>(statement: &Statement<'a>) -> Vec<(&'a str, Span)> {
             declared_name(export).map(|name| (name, export.span)).into_iter().collect()
         }
         (Statement::ImportDeclaration(import), _) => {
-            let is_value = |it: &&ImportDeclarationSpecifier| !matches!(it, ImportDeclarationSpecifier::ImportSpecifier(it) if it.import_kind.is_type());
-            let specifiers = import.specifiers.iter().flatten().filter(|it| is_value(it) || is_type_only(statement));
-            specifiers.map(|it| (it.local().name.as_str(), import.span)).collect()
+            import.specifiers.iter().flatten().map(|it| (it.local().name.as_str(), import.span)).collect()
         }
         (_, Some(Declaration::VariableDeclaration(variables))) => {
             let names = |it: &VariableDeclarator<'a>| {
@@ -47,6 +45,25 @@ pub fn bindings<'a>(statement: &Statement<'a>) -> Vec<(&'a str, Span)> {
     }
 }
 
+/// The top-level names that are types and nothing else.
+pub fn types<'a>(program: &Program<'a>) -> BTreeSet<&'a str> {
+    let (mut types, mut values) = (BTreeSet::new(), BTreeSet::new());
+    for statement in &program.body {
+        match statement {
+            Statement::ImportDeclaration(import) if !is_type_only(statement) => {
+                for it in import.specifiers.iter().flatten() {
+                    let is_type =
+                        matches!(it, ImportDeclarationSpecifier::ImportSpecifier(it) if it.import_kind.is_type());
+                    if is_type { &mut types } else { &mut values }.insert(it.local().name.as_str());
+                }
+            }
+            _ => if is_type_only(statement) { &mut types } else { &mut values }
+                .extend(bindings(statement).into_iter().map(|(name, _)| name)),
+        }
+    }
+    &types - &values
+}
+
 pub fn of(program: &Program, source: &Lines) -> Vec<Export> {
     let mut declared = BTreeMap::new();
     // Values come last, so that they win over types and overloads of the same name.
@@ -55,7 +72,7 @@ pub fn of(program: &Program, source: &Lines) -> Vec<Export> {
             declared.extend(bindings(statement).into_iter().map(|(name, span)| (name, (statement, span))));
         }
     }
-    let mut exports = BTreeMap::new();
+    let (mut exports, types) = (BTreeMap::new(), types(program));
     let mut add = |name: &str, (statement, span): (&Statement, Span), is_type: bool| {
         let is_type = is_type || is_type_only(statement);
         if !is_type || !exports.contains_key(name) {
@@ -73,7 +90,9 @@ pub fn of(program: &Program, source: &Lines) -> Vec<Export> {
                 bindings(statement).into_iter().for_each(|(name, span)| add(name, (statement, span), false))
             }
             Statement::ExportDefaultDeclaration(export) => match &export.declaration {
-                ExportDefaultDeclarationKind::Identifier(id) => add("default", local(id.name.as_str()), false),
+                ExportDefaultDeclarationKind::Identifier(id) => {
+                    add("default", local(id.name.as_str()), types.contains(id.name.as_str()))
+                }
                 _ => add("default", whole, false),
             },
             Statement::ExportNamedDeclaration(export) => {
@@ -81,7 +100,7 @@ pub fn of(program: &Program, source: &Lines) -> Vec<Export> {
                     add(
                         it.exported.name().as_str(),
                         local(it.local.name().as_str()),
-                        is_type || it.export_kind.is_type(),
+                        is_type || it.export_kind.is_type() || types.contains(it.local.name().as_str()),
                     );
                 }
             }

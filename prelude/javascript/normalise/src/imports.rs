@@ -6,7 +6,6 @@ use oxc_ast::ast::*;
 use oxc_ast_visit::Visit;
 use oxc_span::GetSpan;
 
-use crate::exports::bindings;
 use crate::lower::{Lowering, Unit, is_type_only};
 use crate::names::Mentions;
 
@@ -38,17 +37,14 @@ impl Lowering<'_> {
         }
         let mut mentions = Mentions::default();
         mentions.visit_statements(&program.body);
-        let (mut listed, mut values) = (BTreeSet::new(), BTreeSet::new());
+        let (mut listed, types) = (BTreeSet::new(), crate::exports::types(program));
         for statement in program.body.iter().filter(|it| !is_type_only(it)) {
-            values.extend(bindings(statement).into_iter().map(|(name, _)| name));
             if let Statement::ExportNamedDeclaration(export) = statement {
                 listed.extend(
                     export.specifiers.iter().filter(|it| !it.export_kind.is_type()).map(|it| it.local.name().as_str()),
                 );
             }
         }
-        let types: BTreeSet<_> =
-            program.body.iter().flat_map(bindings).map(|it| it.0).filter(|it| !values.contains(it)).collect();
         // As in TypeScript, a name that is used only as a type is not imported.
         let is_used = |name: &str| !mentions.of(name).is_empty() || listed.contains(name);
         let first_work = program.body.iter().find(|it| !matches!(it, Statement::ImportDeclaration(_)));
@@ -63,6 +59,10 @@ impl Lowering<'_> {
                     ";".to_owned()
                 }
                 (_, Unit::Program { .. }) => continue,
+                (Statement::ExportDefaultDeclaration(export), _) => match &export.declaration {
+                    ExportDefaultDeclarationKind::Identifier(id) if types.contains(id.name.as_str()) => ";".to_owned(),
+                    _ => continue,
+                },
                 (Statement::ExportNamedDeclaration(export), _) => {
                     let kept = export
                         .specifiers

@@ -11,6 +11,8 @@ mod enums;
 mod exports;
 mod imports;
 mod lower;
+#[cfg(test)]
+mod module_tests;
 mod names;
 mod parse;
 #[cfg(test)]
