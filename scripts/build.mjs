@@ -80,19 +80,28 @@ async function bundleHosts() {
     bundle(
       {
         node: "hosts/node/index.ts",
+        "node-agent": "hosts/node/agent.ts",
         cli: "hosts/cli/main.ts",
         "node-sandbox-worker": "hosts/node/sandbox-worker.ts",
         "node-compiler-worker": "hosts/node/compiler-worker.ts",
       },
       node,
     ),
-    bundle({ browser: "hosts/browser/index.ts", "browser-sandbox-worker": "hosts/browser/sandbox-worker.ts" }),
+    bundle({
+      browser: "hosts/browser/index.ts",
+      "browser-agent": "hosts/browser/agent.ts",
+      "browser-sandbox-worker": "hosts/browser/sandbox-worker.ts",
+    }),
     bundle(
       { "browser-compiler-worker": "hosts/browser/compiler-worker.ts" },
       { minify: true, external: ["node:module"], footer: { js: NO_SOURCE_MAP } },
     ),
     bundle(
-      { workerd: "hosts/workerd/index.ts", "workerd-server": "hosts/workerd/server.ts" },
+      {
+        workerd: "hosts/workerd/index.ts",
+        "workerd-agent": "hosts/workerd/agent.ts",
+        "workerd-server": "hosts/workerd/server.ts",
+      },
       { ...workerd, define: { LOADED_WORKER: JSON.stringify({ source, hash }) } },
     ),
   ]);
@@ -114,16 +123,27 @@ async function link(env, name) {
 
 export async function build(env) {
   // Cargo builds one thing at a time in each profile, and much of that on one core.
-  const [[core, interpreter], guests] = await together([
-    (async () => [await link(env, "core"), await link(env, "interpreter")])(),
+  const [[core, agent, interpreter], guests] = await together([
+    (async () => [await link(env, "core"), await link(env, "agent"), await link(env, "interpreter")])(),
     cargoBuild(env, "guest", "-p", "belljar-javascript"),
   ]);
   const quickjs = join(guests, "belljar_javascript.wasm");
-  const inputs = [core, interpreter, quickjs, "hosts", "prelude", "scripts", "package.json", "package-lock.json"];
+  const inputs = [
+    core,
+    agent,
+    interpreter,
+    quickjs,
+    "hosts",
+    "prelude",
+    "scripts",
+    "package.json",
+    "package-lock.json",
+  ];
   await unlessUnchanged(join(dist, ".built"), digestOf(inputs) + (env.BELLJAR_KEEP_NAMES ?? ""), async () => {
     say("Building dist/");
     mkdirSync(dist, { recursive: true });
     await bind(env, "core", core);
+    await bind(env, "agent", agent);
     await bind(env, "interpreter", interpreter);
     // The Worker Loader takes bytes, and importing a .wasm file gives a compiled module.
     copyFileSync(join(dist, "interpreter.wasm"), join(dist, "interpreter.bin"));

@@ -54,6 +54,9 @@ pub struct Details {
     /// Whether a call was sent and got no answer, so that it may have had its effect.
     #[serde(skip)]
     pub has_unknown_effect: bool,
+    /// Whether an upstream turned the call away for want of a login.
+    #[serde(skip)]
+    pub needs_login: bool,
 }
 
 /// Why a run or a call failed. It displays as an outcome's `error`.
@@ -73,6 +76,7 @@ impl Failure {
             data: None,
             is_busy: false,
             has_unknown_effect: false,
+            needs_login: false,
         }))
     }
 
@@ -129,6 +133,11 @@ impl Failure {
 
     pub fn with_unknown_effect(mut self, is_unknown: bool) -> Self {
         self.0.has_unknown_effect = is_unknown;
+        self
+    }
+
+    pub fn with_login_needed(mut self, is_needed: bool) -> Self {
+        self.0.needs_login = is_needed;
         self
     }
 

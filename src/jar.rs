@@ -49,6 +49,7 @@ impl Jar {
             catalog: Catalog::default(),
             has_catch_all: options.call,
             has_library: options.has_workspace(),
+            has_globals: false,
             outages: Default::default(),
         };
         let (servers, services) = (std::mem::take(&mut options.mcp_servers), std::mem::take(&mut options.openapi));
@@ -81,6 +82,7 @@ impl Jar {
                 policy: gate.policy.clone(),
                 has_catch_all: gate.has_catch_all,
                 has_library: gate.has_library,
+                has_globals: false,
                 outages: upstreams.iter().filter_map(|it| Some((it.name.clone(), it.problem()?))).collect(),
             });
         }

@@ -37,7 +37,7 @@ pub mod store;
 mod text;
 #[cfg(feature = "full")]
 pub mod upstream;
-#[cfg(all(target_arch = "wasm32", any(feature = "core", feature = "interpreter")))]
+#[cfg(all(target_arch = "wasm32", any(feature = "core", feature = "agent", feature = "interpreter")))]
 pub mod web;
 #[cfg(feature = "full")]
 pub mod wire;

@@ -45,6 +45,8 @@ pub struct Options {
     pub jwt: Option<JwtOptions>,
     /// Refuse HTTP requests until a credential is configured.
     pub require_auth: bool,
+    /// Turns on `/proxy`, through which agents in pages reach their tools.
+    pub proxy: Option<ProxyOptions>,
     /// The names, without ports, that the Host header may carry. Left out, any may.
     pub allowed_hosts: Option<Vec<String>>,
     /// The origins, besides the server's own, whose pages may call it.
@@ -62,6 +64,12 @@ impl Options {
     pub fn has_workspace(&self) -> bool {
         !matches!(self.workspace, None | Some(WorkspaceOption::Switch(false)))
     }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ProxyOptions {
+    pub allowed_hosts: Vec<String>,
 }
 
 /// Signatures by public key only. With a shared secret, whoever could read the JWKS could sign.

@@ -16,6 +16,22 @@ const FLAGS = {
   pause: { type: "string", value: "ID", help: "the pause that you mean; nothing is done if the run is at another" },
   only: { type: "string", value: "IDS", help: "just these calls, such as 1,3; the others get the opposite answer" },
   json: { type: "boolean", value: "", help: "print JSON" },
+  agent: { type: "string", value: "NAME", help: "the agent to talk to; by default root" },
+  prompt: { type: "string", value: "TEXT", help: "send this, print the answer and end" },
+  documents: { type: "string", value: "DIR", help: "a folder of text files for rag toolsets" },
+  "auto-approve": { type: "boolean", value: "", help: "make the calls that would need confirmation" },
+  "tool-proxy": {
+    type: "string",
+    value: "URL",
+    help: "the HTTPS proxy for tool traffic; its token is BELLJAR_PROXY_TOKEN",
+  },
+  "direct-egress": { type: "boolean", value: "", help: "let tools reach public addresses with no proxy" },
+  proxy: {
+    type: "string",
+    multiple: true,
+    value: "HOST",
+    help: "let agents reach this host through /proxy; repeatable",
+  },
   config: { type: "string", value: "FILE", help: "an mcp.json, or the library's options as JSON" },
   tools: { type: "string", value: "FILE.mjs", help: "a module whose default export is the tools option" },
   state: {
@@ -58,9 +74,16 @@ export interface Command {
   /** The name of its one argument, if it takes one. */
   operand?: string;
   flags: FlagName[];
+  /** Whether it makes no jar, so that the common flags mean nothing to it. */
+  standsAlone?: boolean;
   /** Gives the exit code. */
   start(flags: Flags, operand: string, words: string[]): Promise<number>;
 }
+
+const flagsOf = ({ flags, standsAlone }: Command): FlagName[] => [
+  ...flags,
+  ...(standsAlone ? (["help"] as const) : COMMON),
+];
 
 export function parseCommandLine(name: string, command: Command, args: string[]): { flags: Flags; words: string[] } {
   const misuse = (problem: string) => new UsageError(`${problem}\nSee: belljar ${name} --help`);
@@ -71,7 +94,7 @@ export function parseCommandLine(name: string, command: Command, args: string[])
     throw misuse(messageOf(error).replace(/\. To specify a positional.*/s, ""));
   }
   const { values: flags, positionals } = parsed;
-  const known: string[] = [...command.flags, ...COMMON];
+  const known: string[] = flagsOf(command);
   const foreign = Object.keys(flags).find((flag) => !known.includes(flag));
   if (foreign) throw misuse(`${name} has no flag --${foreign}`);
   // An operand in brackets is any number of words.
@@ -95,7 +118,7 @@ export function help(commands: Map<string, Command>, name = ""): string {
   const command = commands.get(name);
   if (command) {
     const usage = ["Usage: belljar", name, command.operand, "[flags]"].filter(Boolean).join(" ");
-    return [usage, "", command.summary, "", "Flags:", ...rows([...command.flags, ...COMMON])].join("\n");
+    return [usage, "", command.summary, "", "Flags:", ...rows(flagsOf(command))].join("\n");
   }
   const list = [...commands].map(([name, { operand = "", summary }]) => row(`${name} ${operand}`, summary));
   const more = "belljar COMMAND --help lists a command's own flags.";

@@ -3,6 +3,7 @@
 import { Console } from "node:console";
 import { version } from "../../package.json";
 import { messageOf } from "../shared/tools.js";
+import { agent } from "./agent.js";
 import { tools } from "./catalog.js";
 import { check, run } from "./files.js";
 import { type Command, help, parseCommandLine, UsageError } from "./flags.js";
@@ -13,7 +14,7 @@ import { stdio } from "./stdio.js";
 import { workspace } from "./workspace.js";
 
 const COMMANDS = new Map<string, Command>(
-  Object.entries({ serve, stdio, run, check, tools, runs, approve, reject, replay, workspace, login }),
+  Object.entries({ serve, stdio, run, check, tools, runs, approve, reject, replay, workspace, agent, login }),
 );
 
 async function main([name = "", ...args]: string[]): Promise<number> {

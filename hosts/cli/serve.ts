@@ -16,7 +16,7 @@ import { stopSignal } from "./signals.js";
 
 export const serve: Command = {
   summary: "Serve MCP over HTTP at /mcp.",
-  flags: ["port", "host"],
+  flags: ["port", "host", "proxy"],
   async start(flags) {
     const port = wholeNumber("port", flags.port ?? "8787", 65_535);
     const host = flags.host?.replace(/^\[(.*)\]$/, "$1") || "127.0.0.1";
@@ -33,6 +33,7 @@ export const serve: Command = {
     const jar = await configure(flags, ({ requireAuth, allowedHosts, ...options }) => ({
       ...withApprover(withAccessSettings(options, process.env)),
       onEvent: runLogger((line) => process.stderr.write(`${line}\n`)),
+      proxy: flags.proxy ? { allowedHosts: flags.proxy } : options.proxy,
       requireAuth: requireAuth || !isLoopback,
       allowedHosts: isLoopback ? ["localhost", "127.0.0.1", "[::1]", name].concat(allowedHosts ?? []) : allowedHosts,
     }));

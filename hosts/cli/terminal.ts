@@ -4,6 +4,8 @@ const escaped = (character: string) =>
   character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /** Programs and tools choose this text, and must not get to steer the terminal or hide anything. JSON stays JSON. */
+export const visible = (text: string): string => text.replace(UNSEEN, escaped);
+
 export function print(lines: string[]): void {
-  process.stdout.write(lines.map((line) => `${line.replace(UNSEEN, escaped)}\n`).join(""));
+  process.stdout.write(lines.map((line) => `${visible(line)}\n`).join(""));
 }

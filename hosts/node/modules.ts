@@ -6,3 +6,4 @@ const load = async (url: URL) => WebAssembly.compile(await readFile(url));
 
 export const loadCore = once(() => load(new URL("./core.wasm", import.meta.url)));
 export const javascript = once(() => load(new URL("./javascript.wasm", import.meta.url)));
+export const loadAgent = once(() => load(new URL("./agent.wasm", import.meta.url)));

@@ -1,11 +1,11 @@
 // The library's API on any host: it turns values into JSON text for the core, and back.
-import type { Controls, Host } from "#core";
-import { exchange } from "./exchange.js";
+import { type Controls, createBindings, type Host } from "#core";
 import { stringifyForms } from "./forms.js";
+import { hostOf, type Platform, tell } from "./host.js";
 import { parseJson, stringifyJson } from "./json.js";
 import { jwtVerifier } from "./jwt.js";
 import { CoreCrash, Supervisor } from "./supervisor.js";
-import { messageOf, toolConnector } from "./tools.js";
+import { messageOf } from "./tools.js";
 import type {
   Belljar,
   ErrorCode,
@@ -14,16 +14,8 @@ import type {
   Options,
   Outcome,
   Program,
-  RunEvent,
 } from "./types.js";
 import { workspaceApi } from "./workspace.js";
-
-/** What differs by host. */
-export interface Platform
-  extends Pick<Host, "local" | "edge" | "store" | "records" | "mirror" | "spawn" | "javascript"> {
-  core: WebAssembly.Module;
-  keepAlive?: Host["keepAlive"];
-}
 
 const INTERNAL_ERROR = -32603;
 
@@ -61,12 +53,6 @@ function optionsJson(options: Options): string {
   return stringifyJson(Object.fromEntries(entries));
 }
 
-/** A listener that throws or rejects must not harm the run that it watches. */
-function tell(onEvent: Options["onEvent"], json: string): void {
-  const report = (thrown: unknown) => console.error(`belljar: onEvent failed: ${messageOf(thrown)}`);
-  new Promise((resolve) => resolve(onEvent?.(JSON.parse(json) as RunEvent))).catch(report);
-}
-
 function controlsOf({ signal, onEvent, record }: ExecuteOptions): Controls {
   expect(signal === undefined || typeof signal?.aborted === "boolean", "signal must be an AbortSignal");
   return { signal, record: record === true, listener: onEvent && ((json) => tell(onEvent, json)) };
@@ -89,15 +75,17 @@ function crashReply(request: string, message: string): string {
 }
 
 export function assemble({ core, ...platform }: Platform, options: Options): Belljar {
-  const supervisor = new Supervisor(core, optionsJson(options), {
-    keepAlive() {},
-    ...platform,
-    connectTools: toolConnector(options),
+  const json = optionsJson(options);
+  const host: Host = {
+    ...hostOf(platform, options),
     verifyJwt: jwtVerifier(),
-    exchange,
-    log: (line) => console.error(line),
     askApproval: async (calls) => stringifyJson(await options.onApproval?.(await parsed(Promise.resolve(calls)))),
     tellEvent: (json) => tell(options.onEvent, json),
+  };
+  const supervisor = new Supervisor(host, (scheduler, host) => {
+    const bindings = createBindings(scheduler);
+    bindings.initSync({ module: core });
+    return new bindings.Core(json, host);
   });
   const parsed = async <T>(text: Promise<string>) => parseJson(await text) as T;
 

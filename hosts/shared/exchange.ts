@@ -7,13 +7,20 @@ function unreachable(error: unknown): never {
   throw new Error(`the connection failed${typeof code === "string" ? ` (${code})` : ""}`);
 }
 
-export function exchange(method: string, url: string, headers: string, body?: Uint8Array): Exchange {
+export function exchange(
+  method: string,
+  url: string,
+  headers: string,
+  body?: Uint8Array,
+  settings?: RequestInit,
+): Exchange {
   const controller = new AbortController();
   let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   const send = async () => {
     const init = { method, headers: JSON.parse(headers), body: body as BodyInit, signal: controller.signal };
-    const response = await fetch(url, { ...init, redirect: "manual" }).catch(unreachable);
-    if (response.type === "opaqueredirect") throw new Error("it redirects, and a page can't check where to");
+    const response = await fetch(url, { ...init, redirect: "manual", ...settings }).catch(unreachable);
+    if (response.type === "opaqueredirect" || response.redirected)
+      throw new Error("it redirects, and a page can't check where to");
     reader = response.body?.getReader();
     return JSON.stringify([response.status, [...response.headers]]);
   };

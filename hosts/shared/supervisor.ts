@@ -1,5 +1,5 @@
 // Keeps a core alive. A panic in one is a bug that spoils its memory, so its work fails and a fresh core follows.
-import { type Core, createBindings, type Host } from "#core";
+import type { createBindings, Host } from "#core";
 import { messageOf } from "./tools.js";
 
 /** On Node, `then` on this is a much cheaper microtask than `queueMicrotask`. */
@@ -14,8 +14,15 @@ export class CoreCrash extends Error {
   }
 }
 
+interface Closable {
+  close(): Promise<unknown>;
+}
+
+/** Makes an instance of core.wasm or agent.wasm that works through this scheduler and host. */
+type Start<Core> = (scheduler: Parameters<typeof createBindings>[0], host: Host) => Core;
+
 /** One instance of the core, with all that it has started. */
-class Generation {
+class Generation<Core extends Closable> {
   readonly core: Core;
   crashed = false;
   /** The way to stop each Worker, timer and tool call that is under way. */
@@ -24,8 +31,8 @@ class Generation {
   /** Calls of the API, child processes and unanswered requests, which closing gives a moment to end. */
   readonly #lingering = new Set<Promise<unknown>>();
 
-  constructor(module: WebAssembly.Module, options: string, host: Host) {
-    const bindings = createBindings({
+  constructor(start: Start<Core>, host: Host) {
+    const scheduler: Parameters<Start<Core>>[0] = {
       // Every task of the core is polled in one of these microtasks, so its traps all surface here.
       queueMicrotask: (poll) => void RESOLVED.then(() => this.#enter(poll)),
       setTimeout: (wake, ms) => {
@@ -33,10 +40,9 @@ class Generation {
         return this.#track(() => clearTimeout(timer));
       },
       clearTimeout: (stop: () => void) => stop(),
-    });
-    bindings.initSync({ module });
+    };
     const { local } = host;
-    this.core = new bindings.Core(options, {
+    this.core = start(scheduler, {
       ...host,
       spawn: (...args) => {
         const worker = host.spawn(...args);
@@ -127,12 +133,12 @@ class Generation {
   }
 }
 
-export class Supervisor {
-  readonly #start: () => Generation;
-  #generation: Generation | undefined;
+export class Supervisor<Core extends Closable> {
+  readonly #start: () => Generation<Core>;
+  #generation: Generation<Core> | undefined;
 
-  constructor(module: WebAssembly.Module, options: string, host: Host) {
-    this.#start = () => new Generation(module, options, host);
+  constructor(host: Host, start: Start<Core>) {
+    this.#start = () => new Generation(start, host);
     this.#generation = this.#start();
   }
 

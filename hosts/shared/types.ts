@@ -138,6 +138,8 @@ export interface Options {
   state?: string;
   /** Makes `fetch` refuse requests until a credential is configured. */
   requireAuth?: boolean;
+  /** Turns on `/proxy`, through which agents in pages reach these hosts. */
+  proxy?: { allowedHosts: string[] };
   /** The names that `fetch` accepts in the Host header. Left out, it accepts any. */
   allowedHosts?: string[];
   /** The origins, besides the server's own, whose pages may call `fetch`. */

@@ -44,6 +44,13 @@ impl Tool {
         Parts { aliases, comment: comment(&notes), signature: format!("({parameter}): Promise<{result}>;") }
     }
 
+    /// This tool as a global function, as an agent's scripts have it.
+    pub fn global_declaration(&self) -> String {
+        let Parts { mut aliases, comment, signature } = self.parts(None);
+        aliases.push(format!("{comment}declare function {}{signature}", self.path));
+        aliases.join("\n")
+    }
+
     /// This tool alone, as it is called. `refusal` is why the policy holds it back, if it does.
     pub fn declaration(&self, refusal: Option<&str>) -> String {
         let Parts { mut aliases, comment, signature } = self.parts(refusal);

@@ -7,6 +7,7 @@ mod search;
 mod shape;
 mod typescript;
 
+pub use arguments::check as check_arguments;
 pub use declarations::declare_all;
 use indexmap::IndexMap;
 pub use names::{Path, has_word, sanitise};

@@ -17,13 +17,21 @@ pub struct Index {
 
 impl Index {
     pub fn new<'a>(texts: impl IntoIterator<Item = Vec<(&'a str, f64)>>) -> Self {
+        Self::tuned(texts, SATURATION, LENGTH_WEIGHT)
+    }
+
+    pub fn tuned<'a>(
+        texts: impl IntoIterator<Item = Vec<(&'a str, f64)>>,
+        saturation: f64,
+        length_weight: f64,
+    ) -> Self {
         let counts: Vec<_> = texts.into_iter().map(weighted_words).collect();
         let total = counts.len() as f64;
         let lengths: Vec<f64> = counts.iter().map(|words| words.values().sum()).collect();
         let mean_length = lengths.iter().sum::<f64>() / total;
         let mut postings: HashMap<String, Vec<(usize, f64)>> = HashMap::new();
         for (position, (words, length)) in counts.into_iter().zip(lengths).enumerate() {
-            let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / mean_length);
+            let damping = saturation * (1.0 - length_weight + length_weight * length / mean_length);
             for (word, count) in words {
                 postings.entry(word).or_default().push((position, count / (count + damping)));
             }
@@ -36,13 +44,18 @@ impl Index {
     }
 
     pub fn rank(&self, query: &str) -> Vec<usize> {
+        self.scores(query).into_iter().map(|(position, _)| position).collect()
+    }
+
+    /// Best first.
+    pub fn scores(&self, query: &str) -> Vec<(usize, f64)> {
         let mut scores: HashMap<usize, f64> = HashMap::new();
         for (position, score) in words(query).iter().take(64).filter_map(|word| self.postings.get(word)).flatten() {
             *scores.entry(*position).or_default() += score;
         }
         let mut ranking: Vec<_> = scores.into_iter().collect();
         ranking.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-        ranking.into_iter().map(|(position, _)| position).collect()
+        ranking
     }
 }
 

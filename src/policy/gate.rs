@@ -60,6 +60,8 @@ pub struct Gate {
     pub policy: Rc<Policy>,
     pub has_catch_all: bool,
     pub has_library: bool,
+    /// Whether each tool is also a global function.
+    pub has_globals: bool,
     /// From each upstream that is not working to the reason.
     pub outages: IndexMap<String, String>,
 }

@@ -65,7 +65,11 @@ impl Gate {
     pub fn catalog_for(&self, source: &str, rights: &Rights) -> String {
         let paths = &self.catalog.paths_json;
         // The guest looks for exactly this start.
-        let library = if self.has_library { r#""library":true,"# } else { "" };
+        let library = match (self.has_library, self.has_globals) {
+            (true, _) => r#""library":true,"#,
+            (_, true) => r#""globals":true,"#,
+            _ => "",
+        };
         if !source.contains("describeTools") {
             return format!(r#"{{{library}"paths":{paths}}}"#);
         }

@@ -4,7 +4,7 @@ use crate::json;
 use crate::options::{JWT_ALGORITHMS, JwtOptions, Options};
 use crate::ports::{JwtError, JwtVerifier};
 use crate::text::sha256;
-use crate::wire::http::{Location, Request, Response};
+use crate::wire::http::{Headers, Location, Response};
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
@@ -78,7 +78,7 @@ impl Auth {
     /// A 401 or 403 with its challenge, or a 503 if no credential is configured or none can be checked.
     pub async fn owner(
         &self,
-        request: &dyn Request,
+        request: &dyn Headers,
         origin: &str,
         verifier: &dyn JwtVerifier,
     ) -> Result<String, Response> {
@@ -108,7 +108,7 @@ impl Auth {
     /// As [`Auth::owner`]. There is no way in without a credential, on loopback either.
     pub async fn approver(
         &self,
-        request: &dyn Request,
+        request: &dyn Headers,
         origin: &str,
         verifier: &dyn JwtVerifier,
     ) -> Result<Option<String>, Response> {
@@ -133,7 +133,7 @@ impl Auth {
         if self.is_closed() { Err(Response::error(503, advice)) } else { Ok(()) }
     }
 
-    fn bearer(&self, request: &dyn Request, origin: &str) -> Result<String, Response> {
+    fn bearer(&self, request: &dyn Headers, origin: &str) -> Result<String, Response> {
         let header = request.header("authorization").unwrap_or_default();
         let token = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let missing = || self.challenge(401, None, "Send the header Authorization: Bearer TOKEN", origin);

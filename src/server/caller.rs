@@ -1,8 +1,10 @@
 //! On whose behalf something runs, and who is there to watch it and to be asked.
 
 use super::elicit::Elicitor;
-use crate::policy::Rights;
-use crate::run::Budget;
+use crate::error::Failure;
+use crate::policy::{Gate, Rights};
+use crate::ports::Task;
+use crate::run::{Budget, Call};
 use crate::workspace::{BranchName, View};
 use futures_util::lock::Mutex;
 use serde_json::Value;
@@ -10,6 +12,13 @@ use std::rc::Rc;
 
 /// Is given each event of a run.
 pub type Watcher = Rc<dyn Fn(&Value)>;
+
+/// Serves a run's calls in place of the jar, as an agent does for its scripts.
+pub trait Steward {
+    fn gate(&self) -> Rc<Gate>;
+    /// It stops the budget's clock while it waits for a person.
+    fn call(&self, call: Call, budget: Rc<Budget>) -> Task<'_, Result<String, Failure>>;
+}
 
 /// How the caller's client reaches a person. `onApproval` comes before any of these.
 #[derive(Clone, Default)]
@@ -30,6 +39,7 @@ pub struct Caller {
     pub person: Person,
     pub watcher: Option<Watcher>,
     pub wants_journal: bool,
+    pub steward: Option<Rc<dyn Steward>>,
     /// Its session's, where there is a workspace.
     pub branch: Option<BranchName>,
     /// Set for the workspace's own runs, which are in no history: what they import from.

@@ -164,6 +164,9 @@ struct Oversight<'a> {
 impl Overseer for Oversight<'_> {
     fn dispatch(&self, call: Call) -> Task<'_, Result<String, Failure>> {
         let Conductor { server, caller, .. } = self.conductor;
+        if let Some((steward, outer)) = caller.steward.as_ref().zip(self.nested.outer.as_ref()) {
+            return steward.call(call, outer.budget.clone());
+        }
         match call.route.target {
             Target::Tool(_) | Target::CatchAll => server.jar.call(call),
             Target::Message => Box::pin(async move {

@@ -77,6 +77,7 @@ impl Server {
         };
         let (_turn, loaded, gate) = unless(&mut cancellation, preparation).await.ok_or_else(Failure::cancelled)?;
 
+        let gate = caller.steward.as_ref().map_or(gate, |steward| steward.gate());
         let Loaded { guest, source } = loaded?;
         let now = clock.steady_ms();
         let budget =

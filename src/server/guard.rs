@@ -66,7 +66,7 @@ impl Guard {
             return response.with("access-control-expose-headers", "mcp-session-id, www-authenticate, retry-after");
         }
         response
-            .with("access-control-allow-methods", "GET, POST, DELETE")
+            .with("access-control-allow-methods", "GET, POST, PUT, PATCH, DELETE")
             .with("access-control-allow-headers", request.header("access-control-request-headers").unwrap_or_default())
     }
 }

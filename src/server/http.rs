@@ -29,6 +29,7 @@ impl Server {
             ("GET", _) if matches!(path.strip_prefix(METADATA_PATH), Some("" | "/mcp")) => {
                 return Ok(self.auth.metadata(location.origin));
             }
+            (_, "/proxy") if self.proxy.is_some() => return Ok(self.proxy_route(request, location.origin).await),
             ("GET", CALLBACK_PATH) if !self.auth.is_closed() => return Ok(self.callback_route(&url).await),
             _ => {}
         }
@@ -50,12 +51,16 @@ impl Server {
         }
     }
 
-    pub(super) async fn read_text(&self, request: &dyn Request) -> Result<String, Response> {
+    pub(super) async fn read_bytes(&self, request: &dyn Request) -> Result<Vec<u8>, Response> {
         let limits = &self.jar.limits;
-        let body = read_body(request, limits.request_bytes as usize).await.map_err(|error| match error {
+        read_body(request, limits.request_bytes as usize).await.map_err(|error| match error {
             BodyError::TooLarge => Response::error(413, &limits.exceeded(Limit::RequestBytes, "The body").message),
             BodyError::Broken => Response::error(400, "The body could not be read"),
-        })?;
-        String::from_utf8(body).map_err(|_| Response::error(400, "The body is not JSON: it is not UTF-8"))
+        })
+    }
+
+    pub(super) async fn read_text(&self, request: &dyn Request) -> Result<String, Response> {
+        String::from_utf8(self.read_bytes(request).await?)
+            .map_err(|_| Response::error(400, "The body is not JSON: it is not UTF-8"))
     }
 }

@@ -13,6 +13,7 @@ mod in_flight;
 mod login;
 mod mcp;
 mod progress;
+mod proxy;
 mod resume;
 mod runs;
 mod search;
@@ -26,7 +27,7 @@ use crate::limits::Limits;
 use crate::options::Options;
 use crate::policy::{Gate, Glob};
 use crate::ports::{Ports, unless};
-pub use caller::{Caller, Person};
+pub use caller::{Caller, Person, Steward};
 use futures_channel::oneshot;
 use futures_util::future::{FutureExt, Shared};
 pub use mcp::{Outlet, Reply, Transport};
@@ -40,6 +41,7 @@ pub struct Server {
     guard: guard::Guard,
     auth: auth::Auth,
     direct: Vec<Glob>,
+    proxy: Option<proxy::Proxy>,
     /// Whether there is an `onApproval`, and an `onEvent`.
     has_approver: bool,
     has_listener: bool,
@@ -63,6 +65,7 @@ impl Server {
         let guard = guard::Guard::new(&options, &mut problems);
         let auth = auth::Auth::new(&options, &mut problems);
         let workspaces = workspace::Workspaces::new(&options, &jar.ports, &mut problems);
+        let proxy = options.proxy.as_ref().map(|proxy| proxy::Proxy::new(proxy, &mut problems));
         let globs = options.direct.iter().map(|pattern| Glob::new(pattern));
         let direct =
             globs.filter_map(|glob| glob.map_err(|problem| problems.push(format!("direct: {problem}"))).ok()).collect();
@@ -77,6 +80,7 @@ impl Server {
             guard,
             auth,
             direct,
+            proxy,
             has_approver: options.on_approval,
             has_listener: options.on_event,
             elicits: options.elicitation != Some(false),

@@ -58,6 +58,13 @@ fn is_under(name: &str, domain: &str) -> bool {
     name.trim_end_matches('.').strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
+/// `example.com` covers itself and all under it, and `*.example.com` only what is under it.
+pub fn is_in_domain(url: &Url, pattern: &str) -> bool {
+    let host = host_of(url).trim_end_matches('.');
+    let domain = pattern.trim_start_matches("*.").trim_end_matches('.');
+    is_under(host, domain) && !(pattern.starts_with("*.") && host == domain)
+}
+
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => is_under(name, "localhost"),
@@ -76,12 +83,18 @@ pub fn host_of(url: &Url) -> &str {
 pub struct Egress {
     http: Rc<dyn Http>,
     trusted: Option<Url>,
+    trusts_all: bool,
 }
 
 impl Egress {
     /// `trusted` is the URL that the operator listed. Its host is exempt, on any port.
     pub fn new(http: Rc<dyn Http>, trusted: Option<&Url>) -> Self {
-        Self { http, trusted: trusted.cloned() }
+        Self { http, trusted: trusted.cloned(), trusts_all: false }
+    }
+
+    /// For an `http` that judges addresses itself. Redirects are still followed with care.
+    pub fn trusting(http: Rc<dyn Http>) -> Self {
+        Self { http, trusted: None, trusts_all: true }
     }
 
     /// # Errors
@@ -99,12 +112,16 @@ impl Egress {
         Err(format!("more than {MOST_REDIRECTS} redirects, the last to {}", host_of(&request.url)))
     }
 
-    async fn check(&self, url: &Url) -> Result<(), String> {
+    /// # Errors
+    /// If the URL may not be contacted.
+    pub async fn check(&self, url: &Url) -> Result<(), String> {
         let refuse = |reason: &str| Err(format!("refused to contact {}: {reason}", host_of(url)));
         if !matches!(url.scheme(), "http" | "https") {
             return refuse("only http and https are allowed");
         }
-        if self.trusted.as_ref().is_some_and(|it| it.host() == url.host() || (is_loopback(it) && is_loopback(url))) {
+        if self.trusts_all
+            || self.trusted.as_ref().is_some_and(|it| it.host() == url.host() || (is_loopback(it) && is_loopback(url)))
+        {
             return Ok(());
         }
         if !url.username().is_empty() || url.password().is_some() {

@@ -21,10 +21,12 @@ use indexmap::IndexMap;
 use outage::{Outage, PATIENCE_MS, RELIST_MS};
 use serde_json::value::RawValue;
 pub use service::is_document_url;
-pub use settings::{McpServer, OpenApiService};
+pub use settings::{McpServer, OpenApiService, TransportKind};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+/// How a failure starts that a login would mend.
+pub const LOGIN_NEEDED: &str = "the server needs a login";
 /// Waiting is by looking again: on Cloudflare one request may not wake another.
 const POLL_MS: f64 = 10.0;
 

@@ -14,7 +14,7 @@ pub enum TransportKind {
     Sse,
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
     pub command: Option<String>,

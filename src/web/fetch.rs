@@ -31,6 +31,12 @@ impl WebRequest {
     }
 }
 
+impl http::Headers for WebRequest {
+    fn header(&self, name: &str) -> Option<String> {
+        self.request.headers().get(name).ok()?
+    }
+}
+
 impl http::Request for WebRequest {
     fn method(&self) -> String {
         self.request.method()
@@ -40,8 +46,8 @@ impl http::Request for WebRequest {
         self.request.url()
     }
 
-    fn header(&self, name: &str) -> Option<String> {
-        self.request.headers().get(name).ok()?
+    fn headers(&self) -> Vec<(String, String)> {
+        serde_wasm_bindgen::from_value(js_sys::Array::from(&self.request.headers()).into()).unwrap_or_default()
     }
 
     fn chunk(&self) -> Task<'_, Result<Option<Vec<u8>>, BodyError>> {
@@ -74,15 +80,18 @@ extern "C" {
     fn write(this: &Writer, chunk: Uint8Array) -> Promise;
     #[wasm_bindgen(method)]
     fn close(this: &Writer) -> Promise;
+    #[wasm_bindgen(method)]
+    fn abort(this: &Writer) -> Promise;
 }
 
-fn readable(mut chunks: LocalBoxStream<'static, String>) -> ReadableStream {
+fn readable(mut chunks: LocalBoxStream<'static, Result<Vec<u8>, String>>) -> ReadableStream {
     let pipe = TransformStream::new();
     let writer = pipe.writable().writer();
     spawn_local(async move {
         while let Some(chunk) = chunks.next().await {
+            let Ok(chunk) = chunk else { return drop(JsFuture::from(writer.abort()).await) };
             // An error means that the reader has gone.
-            if JsFuture::from(writer.write(chunk.as_bytes().into())).await.is_err() {
+            if JsFuture::from(writer.write(chunk[..].into())).await.is_err() {
                 return;
             }
         }

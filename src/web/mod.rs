@@ -1,44 +1,46 @@
 //! The only folder that knows JavaScript: the exported API, and the ports on web APIs.
 
+#[cfg(feature = "agent")]
+mod agent;
 mod answer;
 #[cfg(feature = "core")]
 mod api;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod bundled;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod clock;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod compiler;
 #[cfg(feature = "core")]
 mod controls;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod edge;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod engine;
 #[cfg(feature = "core")]
 mod fetch;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod host;
 mod machine;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod pool;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod ports;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod recycle;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod remote;
 #[cfg(feature = "core")]
 mod sandbox_worker;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod services;
 #[cfg(feature = "interpreter")]
 mod stepper;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod system;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod tools;
-#[cfg(feature = "core")]
+#[cfg(feature = "full")]
 mod worker;
 
 #[cfg(feature = "core")]

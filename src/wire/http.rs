@@ -1,13 +1,18 @@
 //! HTTP messages, apart from any one runtime's classes.
 
 use crate::ports::Task;
-use futures_util::stream::LocalBoxStream;
+use futures_util::stream::{LocalBoxStream, StreamExt};
 
-pub trait Request {
+pub trait Headers {
+    fn header(&self, name: &str) -> Option<String>;
+}
+
+pub trait Request: Headers {
     fn method(&self) -> String;
     /// The absolute URL.
     fn url(&self) -> String;
-    fn header(&self, name: &str) -> Option<String>;
+    /// With names in lower case.
+    fn headers(&self) -> Vec<(String, String)>;
     /// The body's next piece, or `None` at its end.
     fn chunk(&self) -> Task<'_, Result<Option<Vec<u8>>, BodyError>>;
     /// Ends when the client goes away.
@@ -57,14 +62,15 @@ impl<'a> Location<'a> {
 
 pub struct Response {
     pub status: u16,
-    pub headers: Vec<(&'static str, String)>,
+    pub headers: Vec<(std::borrow::Cow<'static, str>, String)>,
     pub body: Body,
 }
 
 pub enum Body {
     Empty,
     Text(String),
-    Stream(LocalBoxStream<'static, String>),
+    /// An error breaks the response off.
+    Stream(LocalBoxStream<'static, Result<Vec<u8>, String>>),
 }
 
 impl Response {
@@ -78,7 +84,11 @@ impl Response {
 
     /// `events` are in the form of SSE already.
     pub fn events(events: LocalBoxStream<'static, String>) -> Self {
-        let response = Self { status: 200, headers: Vec::new(), body: Body::Stream(events) };
+        let response = Self {
+            status: 200,
+            headers: Vec::new(),
+            body: Body::Stream(events.map(|text| Ok(text.into_bytes())).boxed_local()),
+        };
         response.with("content-type", "text/event-stream").with("cache-control", "no-cache, no-transform")
     }
 
@@ -89,7 +99,7 @@ impl Response {
     }
 
     pub fn with(mut self, header: &'static str, value: impl Into<String>) -> Self {
-        self.headers.push((header, value.into()));
+        self.headers.push((header.into(), value.into()));
         self
     }
 }

@@ -5,3 +5,4 @@ pub mod http;
 pub mod jsonrpc;
 pub mod lines;
 pub mod mcp;
+pub mod proxy;

@@ -1,6 +1,6 @@
 // The `codemode` global. Any path can be called: the host resolves the name, and says if there is no such tool.
 import { callTool } from "./calls.js";
-import { natives } from "./natives.js";
+import { defineGlobal, natives } from "./natives.js";
 
 interface Catalog {
   /** From each full name to its path under `codemode`. */
@@ -62,6 +62,18 @@ function namespace(prefix: string, target: object, known: Map<string | symbol, u
 
 const callByName = (name: unknown, args: unknown, options?: { raw?: unknown }): unknown =>
   callTool(String(name), args, callByName, options?.raw === true);
+
+/** In an agent's scripts each tool is a global too, also in PascalCase. It replaces none that a program needs. */
+export function defineToolGlobals(): void {
+  if (!natives.hasToolGlobals()) return;
+  const pascal = (name: string) => name.replace(/(?:^|_+)([a-z\d])/gi, (_, first: string) => first.toUpperCase());
+  for (const spell of [String, pascal]) {
+    for (const [name, path] of Object.entries(catalog().paths)) {
+      const call = (args: unknown): unknown => callTool(name, args, call);
+      if (!(spell(path) in globalThis) || spell(path) === "fetch") defineGlobal(spell(path), call);
+    }
+  }
+}
 
 export const codemode = namespace(
   "",

@@ -1,7 +1,7 @@
 // The runtime around a program. Its exports are the hooks that `src/event_loop.rs` calls.
 import { inspect, installGlobals } from "../globals/index.js";
 import { hasCalls, hasWantedCalls } from "./calls.js";
-import { codemode } from "./codemode.js";
+import { codemode, defineToolGlobals } from "./codemode.js";
 import { describe, fail, modulePlace, thrown, uncaught } from "./failure.js";
 import { hasUndecidedRace, noteAwaiting, noteReturn } from "./losers.js";
 import { analyse, importModule } from "./modules.js";
@@ -44,6 +44,7 @@ function handleReturn(result: { value: unknown }): void {
 export async function start(program: () => Promise<unknown>, input: unknown): Promise<void> {
   support.input = input;
   defineGlobal("input", input);
+  defineToolGlobals();
   try {
     handleReturn({ value: await program() });
   } catch (error) {

@@ -18,6 +18,7 @@ export interface Natives extends GlobalsNatives {
   checkModule(path: string, code: string): Error | undefined;
   /** The `tools` frame's JSON. */
   catalog(): string;
+  hasToolGlobals(): boolean;
   unhandledRejection(): [reason: unknown] | undefined;
 }
 

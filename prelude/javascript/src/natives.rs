@@ -52,7 +52,7 @@ fn locate([line, column, path]: &[Value; 3]) -> Value {
 }
 
 /// `runtime/natives.ts` and `globals/natives.ts` give their types.
-const NATIVES: [(&CStr, Native); 20] = [
+const NATIVES: [(&CStr, Native); 21] = [
     (c"print", |[text, ..]| {
         text.with_text(outbox::print);
         Value::UNDEFINED
@@ -84,6 +84,7 @@ const NATIVES: [(&CStr, Native); 20] = [
     (c"lowerModule", modules::lower),
     (c"checkModule", modules::check),
     (c"catalog", |_| CATALOG.with_borrow(|json| Value::string(json))),
+    (c"hasToolGlobals", |_| CATALOG.with_borrow(|json| json.starts_with(br#"{"globals":true"#)).into()),
     (c"unhandledRejection", |_| engine::unhandled_rejection().map_or(Value::UNDEFINED, |reason| list([reason]))),
     (c"parseUrl", url_parts::parse),
     (c"setUrlPart", url_parts::set),

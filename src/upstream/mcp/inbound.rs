@@ -44,7 +44,9 @@ impl fmt::Display for Fault {
             Self::Expired => f.write_str("the server forgets its sessions at once"),
             Self::Rpc(error) => f.write_str(error["message"].as_str().unwrap_or("the server gave an error")),
             Self::Status(status) => write!(f, "the server answered HTTP {status}"),
-            Self::Login(name) => write!(f, "the server needs a login: ask the user to run `belljar login {name}`"),
+            Self::Login(name) => {
+                write!(f, "{}: ask the user to run `belljar login {name}`", crate::upstream::LOGIN_NEEDED)
+            }
             Self::Lost(cause) => write!(f, "{cause}; the call may have had its effect"),
             Self::Broken(cause) => f.write_str(cause),
         }

@@ -172,10 +172,11 @@ impl Client {
         let mut params = Params::default().with("name", &tool).with("arguments", &arguments);
         params.headers = mirror::headers(tool, spec.input_schema.as_ref(), arguments);
         for _ in 0..MOST_ROUNDS {
-            let result = self
-                .request("tools/call", &params)
-                .await
-                .map_err(|fault| tool_error(fault.to_string()).with_unknown_effect(matches!(fault, Fault::Lost(_))))?;
+            let result = self.request("tools/call", &params).await.map_err(|fault| {
+                tool_error(fault.to_string())
+                    .with_unknown_effect(matches!(fault, Fault::Lost(_)))
+                    .with_login_needed(matches!(fault, Fault::Login(_)))
+            })?;
             match reply::read(&result, is_raw)? {
                 reply::Reply::Value(value) => return Ok(value),
                 reply::Reply::Again(state) => params = params.with("requestState", &state),

@@ -11,7 +11,7 @@ mod spec;
 mod style;
 #[cfg(test)]
 mod tests;
-mod yaml;
+pub mod yaml;
 
 use crate::catalog::ToolSpec;
 use crate::wire::fetch::Outgoing;

@@ -1,0 +1,115 @@
+// A chat with an agent, in the terminal. Its answers go to standard output, and all else to standard error.
+import { readdir, readFile } from "node:fs/promises";
+import { join, relative, sep } from "node:path";
+import { createInterface } from "node:readline";
+import { createSession } from "../node/agent.js";
+import type { AgentEvent, Decision, Session } from "../shared/agent-types.js";
+import { stringifyJson } from "../shared/json.js";
+import { messageOf } from "../shared/tools.js";
+import { type Command, UsageError } from "./flags.js";
+import { decodeText, readBytes } from "./read.js";
+import { visible } from "./terminal.js";
+
+/** Nothing listens there: the person copies the address from their browser. */
+const REDIRECT = "http://127.0.0.1:9/callback";
+const DECISIONS: Record<string, Decision> = { y: "approve", yes: "approve", a: "approve_tool", always: "approve_tool" };
+
+const note = (text: string) => process.stderr.write(`${visible(text)}\n`);
+
+/** Paths start with the folder as it was named, as they do in the config. */
+async function readDocuments(folder: string): Promise<Record<string, string>> {
+  const documents: Record<string, string> = {};
+  for (const entry of await readdir(folder, { recursive: true, withFileTypes: true })) {
+    const place = join(entry.parentPath, entry.name);
+    if (
+      !entry.isFile() ||
+      relative(folder, place)
+        .split(sep)
+        .some((part) => part.startsWith("."))
+    )
+      continue;
+    const bytes = await readFile(place);
+    if (bytes.includes(0)) note(`belljar: left out ${place}: it is not text`);
+    else documents[place.replaceAll(sep, "/")] = bytes.toString();
+  }
+  return documents;
+}
+
+async function react(event: AgentEvent, session: Session, ask: (question: string) => Promise<string | undefined>) {
+  if (event.type === "delta") process.stdout.write((event.content ?? "").replace(/(?![\n\t])\p{Cc}/gu, visible));
+  else if (event.type === "finish") process.stdout.write("\n");
+  else if (event.type === "tool_call") note(`[${event.name} ${stringifyJson(event.args)}]`);
+  else if (event.type === "tool_blocked") note(`[${event.name} was not called: ${event.reason}]`);
+  else if (event.type === "handoff" || event.type === "fallback") note(`[${event.from} → ${event.to}]`);
+  else if (event.type === "retry") note(`[trying again: ${event.reason}]`);
+  else if (event.type === "warning") note(`[${event.message}]`);
+  else if (event.type === "tool_confirmation") {
+    const answer = await ask(`Allow ${event.name} ${stringifyJson(event.args)}? [y]es, [a]lways, [N]o: `);
+    const key = answer?.trim().toLowerCase() ?? "";
+    await session.confirm(Object.hasOwn(DECISIONS, key) && DECISIONS[key]);
+  } else if (event.type === "elicitation") {
+    const how = event.url ? ` Open ${event.url} and paste the address that it ends at:` : "";
+    const answer = await ask(`${event.message}${how} `);
+    const content = event.url ? Object.fromEntries(new URLSearchParams(answer?.split("?")[1])) : { response: answer };
+    await session.respondToElicitation({ id: event.id, action: answer ? "accept" : "decline", content });
+  }
+}
+
+export const agent: Command = {
+  summary: "Chat with the agents of a docker-agent YAML file.",
+  operand: "FILE.yaml",
+  flags: ["agent", "prompt", "documents", "auto-approve", "tool-proxy", "direct-egress"],
+  standsAlone: true,
+  async start(flags, path) {
+    const yaml = decodeText(path, await readBytes(path));
+    const terminal = createInterface({ input: process.stdin, output: process.stderr });
+    const lines = terminal[Symbol.asyncIterator]();
+    let line: Promise<IteratorResult<string>> | undefined;
+    // A question that an abort leaves open passes its line to the next.
+    const ask = async (question: string) => {
+      process.stderr.write(visible(question));
+      terminal.setPrompt(visible(question));
+      line ??= lines.next().finally(() => (line = undefined));
+      return (await line).value as string | undefined;
+    };
+    const open = async () =>
+      createSession(
+        {
+          yaml,
+          env: { ...process.env },
+          agentName: flags.agent,
+          documents: flags.documents === undefined ? {} : await readDocuments(flags.documents),
+          autoApprove: flags["auto-approve"],
+          toolProxy: flags["tool-proxy"],
+          toolProxyToken: process.env.BELLJAR_PROXY_TOKEN,
+          directEgress: flags["direct-egress"],
+          oauthRedirectURI: REDIRECT,
+        },
+        (event) => react(event, session, ask).catch(() => {}),
+      );
+    const session: Session = await open().catch((error: unknown) => {
+      throw new UsageError(`${path}: ${messageOf(error)}`);
+    });
+    let [isBusy, code] = [false, 0];
+    const interrupt = () => (isBusy ? session.abort() : terminal.close());
+    terminal.on("SIGINT", interrupt);
+    process.on("SIGINT", interrupt);
+    if (session.welcomeMessage && flags.prompt === undefined) session.welcomeMessage.split("\n").forEach(note);
+    for (
+      let prompt = flags.prompt ?? (await ask("> "));
+      prompt !== undefined;
+      prompt = flags.prompt === undefined ? await ask("> ") : undefined
+    ) {
+      if (prompt.trim() === "" && flags.prompt === undefined) continue;
+      isBusy = true;
+      await session.send(prompt).catch((error: unknown) => {
+        note(`belljar: ${messageOf(error)}`);
+        code = 1;
+      });
+      isBusy = false;
+    }
+    terminal.close();
+    await session.close();
+    return code;
+  },
+};

@@ -1,0 +1,176 @@
+//! Reads a config's values, and notes each problem with its place instead of stopping at it.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::cell::RefCell;
+
+/// Aliases can repeat one mistake without end.
+const MOST_PROBLEMS: usize = 200;
+
+/// Keys that can't work without a host, and what each needs.
+const HOST_ONLY: [(&str, &str); 4] = [
+    ("add_prompt_files instruction_file skills database path working_dir", "local files"),
+    ("command args env harness post_edit shell lifecycle", "a local process"),
+    ("code_aware respect_vcs", "a local repository"),
+    ("config version", "a local MCP server"),
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Problem {
+    /// Such as `agents.root.toolsets[1]`.
+    pub place: String,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Audit(pub RefCell<Vec<Problem>>);
+
+impl Audit {
+    pub fn report(&self, place: &str, message: impl Into<String>) {
+        let (problem, mut problems) =
+            (Problem { place: place.to_owned(), message: message.into(), line: None }, self.0.borrow_mut());
+        if problems.len() < MOST_PROBLEMS && !problems.contains(&problem) {
+            problems.push(problem);
+        }
+    }
+}
+
+pub fn member(place: &str, key: &str) -> String {
+    if place.is_empty() { key.to_owned() } else { format!("{place}.{key}") }
+}
+
+/// A value that is left out reads as null, and null as left out.
+#[derive(Clone)]
+pub struct Node<'a> {
+    pub value: &'a Value,
+    pub place: String,
+    pub audit: &'a Audit,
+}
+
+impl<'a> Node<'a> {
+    pub fn get(&self, key: &str) -> Self {
+        Self { value: self.value.get(key).unwrap_or(&Value::Null), place: member(&self.place, key), audit: self.audit }
+    }
+
+    pub fn is_set(&self) -> bool {
+        !self.value.is_null()
+    }
+
+    pub fn fail<T>(&self, message: impl Into<String>) -> Option<T> {
+        self.audit.report(&self.place, message);
+        None
+    }
+
+    pub fn refuse(&self, message: impl Into<String>) {
+        self.fail::<()>(message);
+    }
+
+    /// Refuses every key but these, which spaces separate.
+    pub fn only(&self, known: &str) {
+        let has = |keys: &str, key: &str| keys.split_whitespace().any(|it| it == key);
+        for (key, node) in self.entries().into_iter().filter(|(key, _)| !has(known, key)) {
+            let near = known
+                .split_whitespace()
+                .find(|it| key.len() < 64 && strsim::damerau_levenshtein(it, key) <= key.len() / 4);
+            node.refuse(match (HOST_ONLY.iter().find(|(keys, _)| has(keys, key)), near) {
+                (Some((_, need)), _) => format!("`{key}` needs {need}, which a session does not have"),
+                (_, Some(near)) => format!("`{key}` is not a supported key. Did you mean `{near}`?"),
+                _ => format!("`{key}` is not a supported key"),
+            });
+        }
+    }
+
+    pub fn entries(&self) -> Vec<(&'a str, Self)> {
+        match self.value {
+            Value::Object(members) => members.keys().map(|key| (key.as_str(), self.get(key))).collect(),
+            Value::Null => Vec::new(),
+            _ => self.fail("expected a mapping").unwrap_or_default(),
+        }
+    }
+
+    /// A lone value counts as a list of one.
+    pub fn items(&self) -> Vec<Self> {
+        let item = |(index, value)| Self { value, place: format!("{}[{index}]", self.place), audit: self.audit };
+        match self.value {
+            Value::Array(items) => items.iter().enumerate().map(item).collect(),
+            Value::Null => Vec::new(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// YAML reads `8` and `true` as what they look like, also where text is meant.
+    pub fn text(&self) -> Option<String> {
+        match self.value {
+            Value::String(text) => Some(text.clone()),
+            Value::Number(_) | Value::Bool(_) => Some(self.value.to_string()),
+            Value::Null => None,
+            _ => self.fail("expected text"),
+        }
+    }
+
+    pub fn required_text(&self) -> Option<String> {
+        if self.is_set() { self.text() } else { self.fail("this is required") }
+    }
+
+    pub fn texts(&self) -> Vec<String> {
+        self.items().iter().filter_map(Self::required_text).collect()
+    }
+
+    fn parse<T: DeserializeOwned>(&self, expected: &str) -> Option<T> {
+        Option::deserialize(self.value).unwrap_or_else(|_| self.fail(format!("expected {expected}")))
+    }
+
+    pub fn flag(&self) -> Option<bool> {
+        self.parse("true or false")
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.flag() == Some(true)
+    }
+
+    pub fn number(&self) -> Option<f64> {
+        self.parse("a number")
+    }
+
+    pub fn count(&self) -> Option<u32> {
+        self.parse("a whole number, 0 or more")
+    }
+
+    /// 0 means no limit.
+    pub fn limit(&self) -> Option<usize> {
+        self.count().filter(|count| *count > 0).map(|count| count as usize)
+    }
+
+    /// What the text stands for among `choices`.
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
+        let text = self.text()?;
+        let names = || choices.iter().map(|it| it.0).collect::<Vec<_>>().join(", ");
+        choices
+            .iter()
+            .find(|it| it.0 == text)
+            .map(|it| it.1)
+            .or_else(|| self.fail(format!("`{text}` is not supported. Choose from: {}", names())))
+    }
+
+    /// Seconds, or text such as `1m30s`.
+    pub fn duration_ms(&self) -> Option<f64> {
+        let text = self.text()?;
+        let parse = || {
+            let (mut rest, mut ms) = (text.as_str(), 0.0);
+            while !rest.is_empty() {
+                let (number, tail) = rest.split_at(rest.find(char::is_alphabetic).unwrap_or(rest.len()));
+                let (unit, tail) = tail.split_at(tail.find(|c: char| !c.is_alphabetic()).unwrap_or(tail.len()));
+                let scale = [("ms", 1.0), ("", 1e3), ("s", 1e3), ("m", 6e4), ("h", 3.6e6)]
+                    .into_iter()
+                    .find(|it| it.0 == unit)?
+                    .1;
+                (rest, ms) = (tail, ms + number.parse::<f64>().ok()? * scale);
+            }
+            Some(ms).filter(|ms| (0.0..=crate::limits::LONGEST_MS.into()).contains(ms))
+        };
+        parse().or_else(|| self.fail("expected a length of time, such as 30s or 1m"))
+    }
+}
