@@ -153,7 +153,7 @@ const GOOGLE_STATUSES = { 400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOU
 /** Only the first call of a message is signed. */
 function signedCalls(reply, issuer) {
   const calls = toolCalls(reply, issuer);
-  if (calls.length) calls[0].extra_content = { google: { thought_signature: issuer.sign(calls[0].function.name) } };
+  if (calls.length) calls[0].extra_content = { google: { thought_signature: issuer.sign("call") } };
   return calls;
 }
 
@@ -167,8 +167,7 @@ export const google = {
     const turn = body.messages.slice(body.messages.findLastIndex(({ role }) => role === "user") + 1);
     for (const call of turn.flatMap((message) => message.tool_calls?.[0] ?? [])) {
       const signature = call.extra_content?.google?.thought_signature;
-      const isValid =
-        signature === "skip_thought_signature_validator" || issuer.hasSigned(signature, call.function.name);
+      const isValid = signature === "skip_thought_signature_validator" || issuer.hasSigned(signature, "call");
       demand(isValid, "Function call is missing a thought_signature in functionCall parts.");
     }
   },
