@@ -36,7 +36,7 @@ export async function together(promises) {
   return Promise.all(promises);
 }
 
-function throwIfFailed(command, args, { error, signal, status }) {
+export function throwIfFailed(command, args, { error, signal, status }) {
   if (error) throw new ScriptError(`Could not start ${command}: ${error.message}`);
   if (status !== 0) {
     throw new ScriptError(`\`${[command, ...args].join(" ")}\` ended with ${signal ?? `exit code ${status}`}`);
