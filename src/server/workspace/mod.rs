@@ -58,8 +58,7 @@ impl Runner for Chores<'_> {
     fn run(&self, code: &'static str, input: Value, library: Option<Rc<View>>) -> Task<'_, Result<Value, Failure>> {
         Box::pin(async move {
             let Self(server, on_behalf_of) = *self;
-            let mut caller = Caller::default();
-            caller.rights = on_behalf_of.rights.clone();
+            let mut caller = Caller { rights: on_behalf_of.rights.clone(), ..Caller::default() };
             caller.rights.only_reads = true;
             caller.chore = Some(library.unwrap_or_else(|| Rc::new(server.workspace_of(on_behalf_of).main())));
             let (input, language) = (Some(crate::json::raw(&input)), Some(Language::JavaScript));
