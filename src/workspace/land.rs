@@ -125,31 +125,46 @@ impl Workspace {
         landing: &Landing,
         progress: &dyn Progress,
     ) -> Result<String, String> {
-        let nothing = |why: String| format!("{why}\nNothing landed.");
-        for attempt in 1..=ATTEMPTS {
-            let (landings, head) = self.head().await?;
-            self.check_not_overtaken(landing).await.map_err(nothing)?;
-            let verdict = self.judge(runner, landing, progress).await.map_err(nothing)?;
-            // What was read while `main` moved may be of two versions, so even a failure does not count.
-            if self.head().await?.1 == head {
-                match verdict {
-                    Verdict::Passed(view, reached, tested) => {
-                        if let Some(answer) =
-                            self.advance(landing, &view, &reached, tested.passed, (landings, head), progress).await?
-                        {
-                            return Ok(answer);
-                        }
-                    }
-                    Verdict::Failed(why) => return Err(nothing(why)),
-                    Verdict::Conflicts(conflicts) => {
-                        let advice = self.keep_conflicts(runner, landing, &conflicts).await?;
-                        return Err(format!("{}{advice}", nothing(describe(&conflicts))));
-                    }
+        self.await_turn(None).await.map_err(nothing)?;
+        if let Some(answer) = self.attempt(runner, landing, progress).await? {
+            return Ok(answer);
+        }
+        progress.say("main has moved: waiting for its turn to merge and test again".to_owned());
+        self.in_turn(async {
+            for _ in 1..ATTEMPTS {
+                if let Some(answer) = self.attempt(runner, landing, progress).await? {
+                    return Ok(answer);
                 }
             }
-            self.clock.sleep(f64::from(self.clock.random()[0]) / 32.0 * f64::from(attempt.min(20))).await;
+            Err(nothing("main kept moving while this was tested. Try again.".to_owned()))
+        })
+        .await
+    }
+
+    /// Gives `None` if `main` has moved meanwhile.
+    async fn attempt(
+        &self,
+        runner: &dyn Runner,
+        landing: &Landing,
+        progress: &dyn Progress,
+    ) -> Result<Option<String>, String> {
+        let (landings, head) = self.head().await?;
+        self.check_not_overtaken(landing).await.map_err(nothing)?;
+        let verdict = self.judge(runner, landing, progress).await.map_err(nothing)?;
+        // What was read while `main` moved may be of two versions, so even a failure does not count.
+        if self.head().await?.1 != head {
+            return Ok(None);
         }
-        Err(nothing("main kept moving while this was tested. Try again.".to_owned()))
+        match verdict {
+            Verdict::Passed(view, reached, tested) => {
+                self.advance(landing, &view, &reached, tested.passed, (landings, head), progress).await
+            }
+            Verdict::Failed(why) => Err(nothing(why)),
+            Verdict::Conflicts(conflicts) => {
+                let advice = self.keep_conflicts(runner, landing, &conflicts).await?;
+                Err(nothing(describe(&conflicts)) + &advice)
+            }
+        }
     }
 
     /// Once another merge has landed the branch, these edits start from the wrong place, and could bring back what
@@ -167,4 +182,8 @@ impl Workspace {
 
 pub fn tests(count: usize) -> String {
     format!("{count} {}", if count == 1 { "test" } else { "tests" })
+}
+
+fn nothing(why: String) -> String {
+    why + "\nNothing landed."
 }

@@ -20,6 +20,7 @@ mod name;
 mod patch;
 mod paths;
 mod search;
+mod turn;
 mod view;
 
 use crate::error::Failure;

@@ -46,6 +46,24 @@ test("races", async (t) => {
     await onMain(0, 0, 0);
   });
 
+  await race("a landing that has lost a race goes before new ones", async ({ a, b, folder, file }) => {
+    // Its test waits at the gate that c2 names, and so at another one in each attempt.
+    const test = `import { c2 } from "./file"; export const testWaits = () => codemode.gate.wait({ name: "turn" + c2 });`;
+    await a.commit({ [`${folder}/slow.ts`]: test });
+    const slow = await a.start("Slow");
+    await gate("turn0").reached();
+    await b.land(file(0, 0, 1));
+    gate("turn0").open();
+    await gate("turn1").reached();
+    await b.commit({ [`${folder}/quick.txt`]: "" });
+    const quick = await b.start("Quick");
+    assert.match(await b.does("job", { id: quick, wait: 0.3 }), /is running/);
+    gate("turn1").open();
+    for (const id of [slow, quick]) await b.does("job", { id, wait: true });
+    assert.match(await b.does("history", { limit: 2 }), /Quick.*Slow/s);
+    assert.equal(gate("turn1").visits, 1);
+  });
+
   await race("work that is done during the tests stays on the branch", async ({ a, path, file, hold, onMain }) => {
     const finish = await hold(file(1, 0, 0));
     await a.commit(file(2, 0, 0));
