@@ -4,7 +4,7 @@ import { build } from "./build.mjs";
 import { run, runAsScript, ScriptError } from "./lib/run.mjs";
 import { setUp } from "./setup.mjs";
 
-const BENCHMARKS = ["peers", "compile", "fuel", "catalog"];
+const BENCHMARKS = ["peers", "compile", "fuel", "catalog", "workspace"];
 
 await runAsScript(import.meta.url, async (names) => {
   if (names.some((name) => !BENCHMARKS.includes(name))) {
