@@ -71,7 +71,8 @@ async function play(jar, seed, tally) {
     if (!current(session, path)) return;
     await update(session);
     await session.does("write", { path, content: null });
-    [session.work[path], session.memory[path]] = [{ base: baseOf(session, path), now: undefined }, undefined];
+    const base = session.work[path] ? session.work[path].base : (session.seen[path] ?? main[path]);
+    [session.work[path], session.memory[path]] = [{ base, now: undefined }, undefined];
     await session.does("update");
     if (!main[path]) delete session.work[path];
   }
