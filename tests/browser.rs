@@ -40,7 +40,7 @@ fn start(isolation: &str, limits: Value) -> (Core, TestHost) {
 
 /// Starts at once.
 fn run(core: &Core, wat: &str) -> impl Future<Output = Value> + Unpin + use<> {
-    JsFuture::from(core.execute(program(wat).to_string(), None, None)).map(|text| {
+    JsFuture::from(core.execute(program(wat).to_string(), None, js_sys::Object::new().unchecked_into())).map(|text| {
         serde_json::from_str(&text.ok().and_then(|text| text.as_string()).expect("an outcome")).expect("JSON")
     })
 }
@@ -77,7 +77,7 @@ async fn a_runaway_holds_up_neither_the_page_nor_a_run_in_its_worker() {
     assert_eq!(host.calls(), 1);
     assert_eq!((&mut runaway).now_or_never(), None);
 
-    core.close();
+    let _ = core.close();
     assert_eq!(runaway.await["errorDetails"]["error"], "cancelled");
     while host.terminated() == 0 {
         next_turn().await;
