@@ -6,6 +6,7 @@ import { buildJavaScriptGuest } from "./javascript-guest.mjs";
 import { digestOf, unlessUnchanged } from "./lib/fresh.mjs";
 import { root, run, runAsScript, say, start, together } from "./lib/run.mjs";
 import { WASM_TARGET } from "./lib/rust-tools.mjs";
+import { buildPlayground } from "./playground.mjs";
 import { setUp } from "./setup.mjs";
 
 const dist = join(root, "dist");
@@ -90,8 +91,8 @@ async function bundleHosts() {
     bundle({
       browser: "hosts/browser/index.ts",
       "browser-agent": "hosts/browser/agent.ts",
-      "browser-sandbox-worker": "hosts/browser/sandbox-worker.ts",
     }),
+    bundle({ "browser-sandbox-worker": "hosts/browser/sandbox-worker.ts" }, { minify: true }),
     bundle(
       { "browser-compiler-worker": "hosts/browser/compiler-worker.ts" },
       { minify: true, external: ["node:module"], footer: { js: NO_SOURCE_MAP } },
@@ -136,6 +137,7 @@ export async function build(env) {
     "hosts",
     "prelude",
     "scripts",
+    "www",
     "package.json",
     "package-lock.json",
   ];
@@ -149,6 +151,7 @@ export async function build(env) {
     copyFileSync(join(dist, "interpreter.wasm"), join(dist, "interpreter.bin"));
     writeFileSync(join(dist, "javascript.wasm"), await buildJavaScriptGuest(quickjs, (await loadCore()).bundleGuest));
     await bundleHosts();
+    await buildPlayground(dist);
     await (await import("./edge-compiler.mjs")).buildEdgeCompiler(dist);
     declareTypes(env);
   });

@@ -17,6 +17,7 @@ export function lintSteps(env) {
     biome: () => npmTool("@biomejs/biome/bin/biome", "check", "--error-on-warnings", "."),
     tsc: () => npmTool("typescript/bin/tsc", "-p", "tsconfig.json"),
     "tsc for the JavaScript guest": () => npmTool("typescript/bin/tsc", "-p", "prelude/javascript"),
+    "tsc for the playground": () => npmTool("typescript/bin/tsc", "-p", "www"),
     clippy: () => start("cargo", CLIPPY, { env }),
     "clippy for wasm": () => start("cargo", CLIPPY_FOR_WASM, { env }),
   };

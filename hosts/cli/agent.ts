@@ -6,9 +6,9 @@ import { createSession } from "../node/agent.js";
 import type { AgentEvent, Decision, Session } from "../shared/agent-types.js";
 import { stringifyJson } from "../shared/json.js";
 import { messageOf } from "../shared/tools.js";
+import { visible } from "../shared/visible.js";
 import { type Command, UsageError } from "./flags.js";
 import { decodeText, readBytes } from "./read.js";
-import { visible } from "./terminal.js";
 
 /** Nothing listens there: the person copies the address from their browser. */
 const REDIRECT = "http://127.0.0.1:9/callback";

@@ -13,9 +13,10 @@ import { announce } from "./catalog.js";
 import { configure } from "./configure.js";
 import { type Command, UsageError, wholeNumber } from "./flags.js";
 import { stopSignal } from "./signals.js";
+import { siteFile } from "./site.js";
 
 export const serve: Command = {
-  summary: "Serve MCP over HTTP at /mcp.",
+  summary: "Serve MCP over HTTP at /mcp, and the playground at /.",
   flags: ["port", "host", "proxy"],
   async start(flags) {
     const port = wholeNumber("port", flags.port ?? "8787", 65_535);
@@ -38,8 +39,9 @@ export const serve: Command = {
       allowedHosts: isLoopback ? ["localhost", "127.0.0.1", "[::1]", name].concat(allowedHosts ?? []) : allowedHosts,
     }));
 
+    const answer = async (request: Request) => (await siteFile(request)) ?? jar.fetch(request);
     // Users' tools share this process, and must find the `Request` and `Response` that they expect.
-    const server = createServer(getRequestListener((request) => jar.fetch(request), { overrideGlobalObjects: false }));
+    const server = createServer(getRequestListener(answer, { overrideGlobalObjects: false }));
     await once(server.listen(port, address), "listening").catch((error: unknown) => {
       throw new Error(`Could not listen on ${name}:${port}; choose another with --port or --host. ${messageOf(error)}`);
     });

@@ -1,10 +1,4 @@
-const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
-
-const escaped = (character: string) =>
-  character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-
-/** Programs and tools choose this text, and must not get to steer the terminal or hide anything. JSON stays JSON. */
-export const visible = (text: string): string => text.replace(UNSEEN, escaped);
+import { visible } from "../shared/visible.js";
 
 export function print(lines: string[]): void {
   process.stdout.write(lines.map((line) => `${visible(line)}\n`).join(""));

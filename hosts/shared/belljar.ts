@@ -1,20 +1,13 @@
 // The library's API on any host: it turns values into JSON text for the core, and back.
 import { type Controls, createBindings, type Host } from "#core";
+import { base64 } from "./base64.js";
 import { stringifyForms } from "./forms.js";
 import { hostOf, type Platform, tell } from "./host.js";
 import { parseJson, stringifyJson } from "./json.js";
 import { jwtVerifier } from "./jwt.js";
 import { CoreCrash, Supervisor } from "./supervisor.js";
 import { messageOf } from "./tools.js";
-import type {
-  Belljar,
-  ErrorCode,
-  ExecuteOptions,
-  MessageOptions,
-  Options,
-  Outcome,
-  Program,
-} from "./types.js";
+import type { Belljar, ErrorCode, ExecuteOptions, MessageOptions, Options, Outcome, Program } from "./types.js";
 import { workspaceApi } from "./workspace.js";
 
 const INTERNAL_ERROR = -32603;
@@ -26,12 +19,6 @@ function expect(holds: boolean, rule: string): void {
 
 function failure(error: ErrorCode, message: string): Outcome {
   return { stdout: "", error: message, errorDetails: { error, message }, calls: [] };
-}
-
-function base64(bytes: Uint8Array): string {
-  let binary = "";
-  for (let at = 0; at < bytes.length; at += 8192) binary += String.fromCharCode(...bytes.subarray(at, at + 8192));
-  return btoa(binary);
 }
 
 const textOf = (json: unknown) => (typeof json === "string" ? json : stringifyJson(json));

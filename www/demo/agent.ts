@@ -1,0 +1,24 @@
+// The agent that the playground starts with. The page gives it the shop's tools.
+
+export const AGENT_YAML = `agents:
+  root:
+    model: openai/gpt-5-mini
+    description: The shop's analyst
+    instruction: |
+      You answer questions about a tea shop.
+      Do the counting in one script, and keep answers short.
+    code_mode_tools: true
+    # To search the documents that you attach:
+    # toolsets:
+    #   - type: rag
+    #     rag_config:
+    #       tool: { name: search_documents }
+    #       docs: ["*"]
+    #       strategies: [{ type: bm25 }]
+
+models:
+  local:
+    provider: openai
+    model: \${env.LOCAL_MODEL}
+    base_url: \${env.LOCAL_URL}
+`;

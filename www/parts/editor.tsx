@@ -1,0 +1,127 @@
+// CodeMirror. It lives in a shadow root, where its styles need no inline <style>, which the CSP forbids.
+import { acceptCompletion, autocompletion, closeBrackets } from "@codemirror/autocomplete";
+import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
+import { bracketMatching, HighlightStyle, indentOnInput, syntaxHighlighting } from "@codemirror/language";
+import { type Diagnostic, lintGutter, setDiagnostics } from "@codemirror/lint";
+import { Compartment, type Extension, type Text } from "@codemirror/state";
+import { EditorView, highlightActiveLine, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
+import { tags } from "@lezer/highlight";
+import type { VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+export interface Mark {
+  line: number;
+  column?: number;
+  message: string;
+}
+
+const colours = HighlightStyle.define([
+  { tag: [tags.keyword, tags.operatorKeyword, tags.modifier], color: "var(--keyword)" },
+  { tag: [tags.string, tags.special(tags.string), tags.regexp], color: "var(--string)" },
+  { tag: [tags.number, tags.bool, tags.null], color: "var(--number)" },
+  { tag: tags.comment, color: "var(--muted)", fontStyle: "italic" },
+  {
+    tag: [tags.function(tags.variableName), tags.function(tags.propertyName), tags.definition(tags.propertyName)],
+    color: "var(--function)",
+  },
+  { tag: tags.typeName, color: "var(--number)" },
+]);
+
+const theme = EditorView.theme({
+  "&": { height: "100%", fontSize: "var(--code-size)" },
+  "&.cm-focused": { outline: "none" },
+  ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.65" },
+  ".cm-content": { padding: "14px 0", caretColor: "var(--text)" },
+  ".cm-gutters": { background: "var(--surface)", color: "var(--muted)", border: "none" },
+  ".cm-gutter-lint": { width: "14px" },
+  ".cm-lint-marker-error": {
+    content: "normal",
+    width: "8px",
+    height: "8px",
+    margin: "7px 0 0 3px",
+    borderRadius: "50%",
+    background: "var(--bad)",
+  },
+  ".cm-lintRange-error": {
+    backgroundImage: "none",
+    textDecoration: "underline wavy var(--bad)",
+    textUnderlineOffset: "4px",
+  },
+  ".cm-lintPoint": { display: "none" },
+  ".cm-activeLine": { background: "none" },
+  "&.cm-focused .cm-activeLine": { background: "var(--tint)" },
+  ".cm-tooltip": {
+    background: "var(--surface)",
+    border: "1px solid var(--line)",
+    borderRadius: "6px",
+    boxShadow: "var(--shadow)",
+  },
+  ".cm-tooltip-autocomplete ul li[aria-selected]": { background: "var(--accent)", color: "var(--on-accent)" },
+  ".cm-completionInfo": { fontFamily: "var(--mono)", fontSize: "12px", whiteSpace: "pre-wrap" },
+});
+
+function diagnostic(text: Text, { line, column = 1, message }: Mark): Diagnostic {
+  const { from, to, text: content } = text.line(Math.min(Math.max(line, 1), text.lines));
+  const start = from + Math.max(column - 1, content.search(/\S|$/));
+  return { from: start < to ? start : from, to, severity: "error", message };
+}
+
+interface Props {
+  label: string;
+  value: string;
+  language: Extension;
+  marks?: Mark[];
+  onChange(text: string): void;
+}
+
+export function Editor({ label, value, language, marks, onChange }: Props): VNode {
+  const holder = useRef<HTMLDivElement>(null);
+  const live = useRef<{ view?: EditorView; dialect: Compartment; onChange: Props["onChange"]; isSetting?: boolean }>({
+    dialect: new Compartment(),
+    onChange,
+  }).current;
+  live.onChange = onChange;
+
+  useLayoutEffect(() => {
+    const root = holder.current?.attachShadow({ mode: "open" });
+    const extensions = [
+      [lineNumbers(), lintGutter(), history(), highlightSpecialChars(), highlightActiveLine(), EditorView.lineWrapping],
+      [indentOnInput(), bracketMatching(), closeBrackets(), autocompletion({ icons: false })],
+      // Mod-Enter is left to the page, and Tab moves on unless it completes.
+      keymap.of([
+        { key: "Tab", run: acceptCompletion },
+        ...defaultKeymap.filter(({ key }) => key !== "Mod-Enter"),
+        ...historyKeymap,
+      ]),
+      [theme, syntaxHighlighting(colours), live.dialect.of([])],
+      EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
+      EditorView.updateListener.of(
+        ({ docChanged, state }) => docChanged && !live.isSetting && live.onChange(state.doc.toString()),
+      ),
+    ];
+    live.view = new EditorView({ root, parent: root, extensions });
+    return () => live.view?.destroy();
+  }, []);
+
+  useLayoutEffect(() => live.view?.dispatch({ effects: live.dialect.reconfigure(language) }), [language]);
+
+  useLayoutEffect(() => {
+    const text = live.view?.state.doc;
+    if (!text || text.toString() === value) return;
+    live.isSetting = true;
+    live.view?.dispatch({ changes: { from: 0, to: text.length, insert: value } });
+    live.isSetting = false;
+  }, [value]);
+
+  useLayoutEffect(() => {
+    const { view } = live;
+    view?.dispatch(
+      setDiagnostics(
+        view.state,
+        (marks ?? []).map((mark) => diagnostic(view.state.doc, mark)),
+      ),
+    );
+  }, [JSON.stringify(marks)]);
+
+  return <div class="editor" ref={holder} />;
+}

@@ -1,0 +1,164 @@
+// The agent's YAML and what it is given, beside the chat.
+import { yaml as yamlLanguage } from "@codemirror/lang-yaml";
+import type { VNode } from "preact";
+import { parseConfig } from "../../hosts/browser/agent.js";
+import type { Problem } from "../../hosts/shared/agent-types.js";
+import { messageOf } from "../../hosts/shared/tools.js";
+import { Field, FileButton, useLoaded } from "../parts/basics.js";
+import { Editor } from "../parts/editor.js";
+import { documents, endpoint, keys, sessionProblems, yaml } from "../state/chat.js";
+import { notify } from "../state/notice.js";
+import { Chat } from "./chat.js";
+
+const LANGUAGE = yamlLanguage();
+const TYPING_MS = 250;
+const PROVIDERS = [
+  { label: "OpenAI", model: "openai/gpt-5-mini", key: "OPENAI_API_KEY" },
+  { label: "Anthropic", model: "anthropic/claude-sonnet-4-5", key: "ANTHROPIC_API_KEY" },
+  { label: "Google", model: "google/gemini-2.5-flash", key: "GOOGLE_API_KEY" },
+  { label: "Local endpoint", model: "local", key: undefined },
+];
+/** The first agent's model, which the choice of provider rewrites. */
+const MODEL_LINE = /^(agents:[\s\S]*?^ +model: *)(\S+)/m;
+
+async function problemsOf(text: string): Promise<Problem[]> {
+  await new Promise((resolve) => setTimeout(resolve, TYPING_MS));
+  if (text !== yaml.value) return [];
+  return parseConfig(text).then(
+    () => [],
+    (error: unknown) => Object(error).problems ?? [{ place: "", message: messageOf(error) }],
+  );
+}
+
+async function attach(files: File[]): Promise<void> {
+  for (const file of files) {
+    const text = await file.text();
+    if (text.includes("\0")) notify(`${file.name} is not a text file.`);
+    else documents.value = { ...documents.value, [file.name]: text };
+  }
+}
+
+function Secret({ name, label = name }: { name: string; label?: string }): VNode {
+  const set = (value: string) => (keys.value = { ...keys.value, values: { ...keys.value.values, [name]: value } });
+  return (
+    <Field label={label}>
+      <input
+        type="password"
+        autocomplete="off"
+        value={keys.value.values[name] ?? ""}
+        onInput={(event) => set(event.currentTarget.value)}
+      />
+    </Field>
+  );
+}
+
+function Setting({ name, label }: { name: keyof typeof endpoint.value; label: string }): VNode {
+  return (
+    <Field label={label}>
+      <input
+        value={endpoint.value[name]}
+        onInput={(event) => (endpoint.value = { ...endpoint.value, [name]: event.currentTarget.value })}
+      />
+    </Field>
+  );
+}
+
+function Given(): VNode {
+  const model = MODEL_LINE.exec(yaml.value)?.[2] ?? "";
+  const chosen = PROVIDERS.find((it) => it.model.split("/")[0] === model.split("/")[0]);
+  const named = yaml.value.match(/\b[A-Z][A-Z\d_]*_(?:KEY|TOKEN)\b/g) ?? [];
+  const implied = PROVIDERS.flatMap(({ key, model }) =>
+    key && yaml.value.includes(`${model.split("/")[0]}/`) ? [key] : [],
+  );
+  const wanted = new Set([...(chosen ? implied : PROVIDERS.flatMap(({ key }) => key ?? [])), ...named]);
+  const detach = (name: string) =>
+    (documents.value = Object.fromEntries(Object.entries(documents.value).filter(([each]) => each !== name)));
+  return (
+    <div class="settings">
+      <div class="fields">
+        <Field label="Provider">
+          <select
+            value={chosen?.model ?? ""}
+            onChange={(event) => (yaml.value = yaml.value.replace(MODEL_LINE, `$1${event.currentTarget.value}`))}
+          >
+            {!chosen && <option value="">As the YAML says</option>}
+            {PROVIDERS.map(({ label, model }) => (
+              <option key={model} value={model}>
+                {label}
+              </option>
+            ))}
+          </select>
+        </Field>
+        {[...wanted].map((name) => (
+          <Secret key={name} name={name} />
+        ))}
+        {!chosen?.key && (
+          <>
+            <Setting name="url" label="Endpoint" />
+            <Setting name="model" label="Model" />
+          </>
+        )}
+      </div>
+      <div class="row">
+        <label class="check grow">
+          <input
+            type="checkbox"
+            checked={keys.value.areRemembered}
+            onChange={(event) => (keys.value = { ...keys.value, areRemembered: event.currentTarget.checked })}
+          />{" "}
+          Remember keys in this browser
+        </label>
+        {Object.keys(documents.value).map((name) => (
+          <button type="button" key={name} class="chip" aria-label={`Remove ${name}`} onClick={() => detach(name)}>
+            {name} ×
+          </button>
+        ))}
+        <FileButton multiple onFiles={attach}>
+          Attach documents
+        </FileButton>
+      </div>
+      <details>
+        <summary>Tool proxy, for remote toolsets</summary>
+        <div class="fields">
+          <Setting name="toolProxy" label="HTTPS URL" />
+          <Secret name="PROXY_TOKEN" label="Token" />
+        </div>
+      </details>
+    </div>
+  );
+}
+
+export default function AgentView(): VNode {
+  const found = useLoaded(() => problemsOf(yaml.value), [yaml.value]).value ?? [];
+  const problems = sessionProblems.value.length > 0 ? sessionProblems.value : found;
+  const marks = problems.flatMap(({ line, message }) => (line ? [{ line, message }] : []));
+  return (
+    <div class="split">
+      <section class="pane source" aria-label="Agent">
+        <div class="toolbar">
+          <h2>Agent</h2>
+          <span class="muted">docker-agent YAML</span>
+        </div>
+        <Editor
+          label="Agent YAML"
+          value={yaml.value}
+          language={LANGUAGE}
+          marks={marks}
+          onChange={(text) => (yaml.value = text)}
+        />
+        <div role="alert" class="problems">
+          {problems.slice(0, 4).map(({ place, message, line }) => (
+            <p key={place + message} class="problem">
+              {line && `Line ${line}: `}
+              {place && <code>{place}: </code>}
+              {message}
+            </p>
+          ))}
+          {problems.length > 4 && <p class="problem">And {problems.length - 4} more, marked on their lines.</p>}
+        </div>
+        <Given />
+      </section>
+      <Chat />
+    </div>
+  );
+}

@@ -1,0 +1,212 @@
+// The conversation with the agent.
+import type { VNode } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { visible } from "../../hosts/shared/visible.js";
+import { Badge, Card, Empty, Text } from "../parts/basics.js";
+import { formatCount } from "../parts/format.js";
+import {
+  abort,
+  type CallEntry,
+  clear,
+  confirm,
+  type Entry,
+  elicitation,
+  entries,
+  isBusy,
+  respond,
+  SCRIPT_TOOL,
+  send,
+  tokens,
+} from "../state/chat.js";
+import { complain } from "../state/notice.js";
+
+function Call({ call: { id, name, args, status, output } }: { call: CallEntry }): VNode {
+  const answers = [
+    ["Approve", "approve"],
+    ["Always allow", "approve_tool"],
+    ["Reject", "reject"],
+  ] as const;
+  if (status === "asked") {
+    return (
+      <Card title="May it make this call?" tone="wait">
+        <code>
+          <b>{name}</b> {visible(args)}
+        </code>
+        <div class="row">
+          {answers.map(([label, decision], at) => (
+            <button
+              type="button"
+              key={label}
+              class={at === 0 ? "primary" : ""}
+              onClick={() => confirm(id, decision).catch(complain)}
+            >
+              {label}
+            </button>
+          ))}
+        </div>
+      </Card>
+    );
+  }
+  return (
+    <details class="call">
+      <summary>
+        <code>{name}</code>
+        <code class="muted clip">{args}</code>
+        <Badge status={status} />
+      </summary>
+      <Text tone="inset">
+        {args}
+        {output !== undefined && `\n→ ${output}`}
+      </Text>
+    </details>
+  );
+}
+
+function Script({ call, inner }: { call: CallEntry; inner: CallEntry[] }): VNode {
+  return (
+    <Card title="Script" aside={<Badge status={call.status} />}>
+      <Text tone="inset">{call.args}</Text>
+      {inner.length > 0 && (
+        <div>
+          {inner.map((each) => (
+            <Call key={each.id} call={each} />
+          ))}
+        </div>
+      )}
+      {call.output !== undefined && (
+        <>
+          <h3>What the model saw</h3>
+          <Text>{call.output}</Text>
+        </>
+      )}
+    </Card>
+  );
+}
+
+function Line({ entry, later }: { entry: Entry; later(): Entry[] }): VNode | null {
+  if (entry.kind !== "call") {
+    if (entry.kind === "reasoning")
+      return (
+        <details class="muted">
+          <summary>Reasoning</summary>
+          <p class="said">{entry.text}</p>
+        </details>
+      );
+    return (
+      <p class={`said ${entry.kind}`}>
+        {entry.kind === "assistant" && <small>{entry.agent}</small>}
+        {entry.text}
+      </p>
+    );
+  }
+  if (entry.parent) return null;
+  if (entry.name !== SCRIPT_TOOL || entry.status === "asked") return <Call call={entry} />;
+  // A script's calls follow it directly. Ids alone would not do, since some providers use them again.
+  const rest = later();
+  const end = rest.findIndex((each) => each.kind === "call" && !each.parent);
+  return (
+    <Script call={entry} inner={rest.slice(0, end < 0 ? undefined : end).filter((each) => each.kind === "call")} />
+  );
+}
+
+function Elicitation(): VNode | null {
+  const asked = elicitation.value;
+  if (!asked) return null;
+  const accept = (text: string) =>
+    respond(
+      "accept",
+      asked.url ? Object.fromEntries(new URLSearchParams(text.split(/[?#]/)[1])) : { response: text },
+    ).catch(complain);
+  return (
+    <Card title="The agent asks" tone="wait">
+      <p class="said">{asked.message}</p>
+      {asked.url && /^https?:/.test(asked.url) && (
+        <p>
+          <a href={asked.url} target="_blank" rel="noreferrer">
+            Log in at {new URL(asked.url).host}
+          </a>
+          , and paste the address that you end at.
+        </p>
+      )}
+      <form
+        class="row"
+        onSubmit={(event) => {
+          event.preventDefault();
+          void accept(String(new FormData(event.currentTarget).get("answer")));
+        }}
+      >
+        <input name="answer" class="grow" aria-label="Your answer" required />
+        <button type="submit" class="primary">
+          Answer
+        </button>
+        <button type="button" onClick={() => respond("decline").catch(complain)}>
+          Decline
+        </button>
+      </form>
+    </Card>
+  );
+}
+
+export function Chat(): VNode {
+  const [prompt, setPrompt] = useState("");
+  const log = useRef<HTMLDivElement>(null);
+  const follows = useRef(true);
+  const [all, { input, output, context, limit }] = [entries.value, tokens.value];
+  useLayoutEffect(
+    () => void (follows.current && log.current?.scrollTo(0, log.current.scrollHeight)),
+    [all, elicitation.value],
+  );
+  const submit = async (event: Event) => {
+    event.preventDefault();
+    follows.current = true;
+    if (!isBusy.value && prompt.trim() && (await send(prompt))) setPrompt("");
+  };
+  return (
+    <section class="pane" aria-label="Chat">
+      <div class="toolbar">
+        <h2>Chat</h2>
+        <span class="muted grow">
+          {limit > 0 &&
+            `${formatCount(input)} tokens in · ${formatCount(output)} out · context ${Math.ceil((context / limit) * 100)}% full`}
+        </span>
+        <button type="button" disabled={isBusy.value || all.length === 0} onClick={clear}>
+          New chat
+        </button>
+      </div>
+      <div
+        class="stack"
+        ref={log}
+        role="log"
+        aria-label="Conversation"
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must be able to reach it
+        tabIndex={0}
+        onScroll={({ currentTarget: it }) => (follows.current = it.scrollHeight - it.scrollTop - it.clientHeight < 40)}
+      >
+        {all.length === 0 && (
+          <Empty title="An agent with no back end">
+            It runs in this tab and has the demo shop's tools. Give it a key or a local endpoint, and ask which city
+            spends the most.
+          </Empty>
+        )}
+        {all.map((entry, at) => (
+          <Line key={at} entry={entry} later={() => all.slice(at + 1)} />
+        ))}
+        <Elicitation />
+      </div>
+      <form class="settings row" onSubmit={submit}>
+        <textarea
+          class="grow"
+          rows={1}
+          aria-label="Message"
+          placeholder="Ask about the shop"
+          value={prompt}
+          onInput={(event) => setPrompt(event.currentTarget.value)}
+          onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && submit(event)}
+        />
+        <button type="button" class="primary" onClick={isBusy.value ? abort : submit}>
+          {isBusy.value ? "Stop" : "Send"}
+        </button>
+      </form>
+    </section>
+  );
+}
