@@ -3,7 +3,6 @@
 use super::config::{Audit, Env, member};
 use crate::catalog::has_word;
 use crate::server::Server;
-use crate::workspace::Runner;
 use serde_json::{Map, Value, json};
 
 /// Each expression gives its text, or `{ error }`.
@@ -76,7 +75,7 @@ impl Template {
                 .map(|(name, value)| (name.clone(), json!(value)))
                 .collect();
             let answer =
-                sandbox.run(EVALUATE, json!({ "expressions": expressions, "env": named, "args": args }), None).await;
+                sandbox.evaluate(EVALUATE, json!({ "expressions": expressions, "env": named, "args": args })).await;
             let answer = answer.map_err(|failure| format!("a ${{...}} could not be evaluated: {failure}"))?;
             values = serde_json::from_value(answer).unwrap_or_default();
         }
@@ -90,15 +89,20 @@ impl Template {
     }
 }
 
+/// Mappings whose keys are names of the author's choosing.
+const NAMED: [&str; 5] = ["agents", "toolsets", "mcps", "rag", "headers"];
+
 /// The texts in `value` that may hold expressions, each with its place and whether it is prose.
 fn templates<'a>(
     value: &'a mut Value,
     place: String,
     keys: [&str; 2],
+    audit: &Audit,
     found: &mut Vec<(String, bool, &'a mut String)>,
 ) {
     let [parent, key] = keys;
     match value {
+        _ if !audit.affords(place.len()) => {}
         Value::String(text) if text.contains("${") => {
             let is_prose = ["instruction", "description", "welcome_message"].contains(&key);
             if is_prose || ["url", "clientId", "clientSecret"].contains(&key) || parent == "headers" {
@@ -107,16 +111,17 @@ fn templates<'a>(
         }
         Value::Array(items) => items
             .iter_mut()
+            .take_while(|_| audit.affords(0))
             .enumerate()
-            .for_each(|(index, item)| templates(item, format!("{place}[{index}]"), keys, found)),
+            .for_each(|(index, item)| templates(item, format!("{place}[{index}]"), keys, audit, found)),
         Value::Object(members) => {
-            for (name, item) in members {
+            for (name, item) in members.iter_mut().take_while(|_| audit.affords(0)) {
                 // An API's headers and endpoint see the arguments of each call, so they wait for it.
                 let is_data = ["metadata", "commands", "schema", "output_schema", "provider_opts"]
                     .contains(&name.as_str())
-                    && key != "agents";
+                    && !NAMED.contains(&key);
                 if !is_data && (key != "api_config" || name == "instruction") {
-                    templates(item, member(&place, name), [key, name], found);
+                    templates(item, member(&place, name), [key, name], audit, found);
                 }
             }
         }
@@ -128,7 +133,7 @@ fn templates<'a>(
 pub async fn expand_config(config: &mut Value, sandbox: &Server, env: &Env, audit: &Audit) {
     const MOST_TEMPLATES: usize = 500;
     let mut found = Vec::new();
-    templates(config, String::new(), ["", ""], &mut found);
+    templates(config, String::new(), ["", ""], audit, &mut found);
     if found.len() > MOST_TEMPLATES {
         return audit.report("", format!("more than {MOST_TEMPLATES} values hold ${{...}}"));
     }

@@ -101,6 +101,8 @@ pub struct Session {
     usage: Cell<Usage>,
     turn: RefCell<Option<oneshot::Sender<()>>>,
     is_busy: Cell<bool>,
+    /// After a restart, until the next turn clears the conversation, which an aborted one may still hold.
+    is_stale: Cell<bool>,
 }
 
 fn way_out(options: &Options, ports: &Ports, audit: &Audit) -> Way {
@@ -163,7 +165,7 @@ impl Session {
         let first_agent =
             team.agents.get(options.agent_name.as_deref().unwrap_or("root")).or(team.agents.values().next());
         let first_agent = first_agent.cloned().ok_or_else(Vec::new)?;
-        let models = team.agents.values().flat_map(|agent| &agent.models);
+        let models = team.agents.values().flat_map(|agent| agent.all_models());
         let keys =
             models.filter_map(|model| if let Source::Http { key, .. } = &model.source { key.clone() } else { None });
         Ok(Rc::new(Self {
@@ -184,6 +186,7 @@ impl Session {
             usage: Cell::default(),
             turn: RefCell::default(),
             is_busy: Cell::new(false),
+            is_stale: Cell::new(false),
         }))
     }
 
@@ -192,7 +195,7 @@ impl Session {
     }
 
     pub fn history(&self) -> Vec<Message> {
-        self.conversation.messages.borrow().clone()
+        if self.is_stale.get() { Vec::new() } else { self.conversation.messages.borrow().clone() }
     }
 
     /// Begins a turn at once, so that an abort that follows finds it. The turn gives `{ message, usage }`.
@@ -214,6 +217,10 @@ impl Session {
             // An aborted turn may not have wound up yet.
             while session.is_busy.replace(true) {
                 session.ports.clock.sleep(0.0).await;
+            }
+            if session.is_stale.take() {
+                session.conversation.reset(session.first_agent.clone());
+                session.memory.take();
             }
             // The abort is polled first, so that nothing more is done after it.
             let ended = match select(abort, Box::pin(session.take_turn(prompt))).await {
@@ -253,14 +260,10 @@ impl Session {
         self.turn.take();
     }
 
-    /// Ends when the conversation is new. What the toolsets have stored stays.
-    pub async fn restart(&self) {
+    /// Aborts at once, so that a turn that is sent next is spared. What the toolsets have stored stays.
+    pub fn restart(&self) {
         self.abort();
-        while self.is_busy.get() {
-            self.ports.clock.sleep(0.0).await;
-        }
-        self.conversation.reset(self.first_agent.clone());
-        self.memory.take();
+        self.is_stale.set(true);
     }
 
     pub fn close(&self) {

@@ -32,6 +32,15 @@ const PREFIXES: [(&str, usize); 26] = [
     ("eyJ", 40),
 ];
 
+/// The base64url that `text` starts with, across at most `dots` dots.
+fn token(text: &str, mut dots: u8) -> &str {
+    let is_outside = |c: char| match c {
+        '.' => dots.checked_sub(1).map(|left| dots = left).is_none(),
+        _ => !c.is_ascii_alphanumeric() && !"_-".contains(c),
+    };
+    text[..text.find(is_outside).unwrap_or(text.len())].trim_end_matches('.')
+}
+
 /// The length of the secret that `text` starts with.
 fn secret_at(text: &str) -> Option<usize> {
     const END: &str = "PRIVATE KEY-----";
@@ -39,14 +48,12 @@ fn secret_at(text: &str) -> Option<usize> {
         let header = text[..text.floor_char_boundary(60)].find(END)? + END.len();
         let is_inside = |c: char| c.is_ascii_alphanumeric() || c.is_ascii_whitespace() || "+/=-:,\\".contains(c);
         let body = &text[header..];
-        let mut length = body.find(|c| !is_inside(c)).unwrap_or(body.len());
-        length = body[..length].find(END).map_or(body[..length].trim_end_matches('\\').len(), |at| at + END.len());
-        return Some(header + length);
+        let body = &body[..body.find(END).map_or(body.len(), |at| at + END.len())];
+        let body = &body[..body.find(|c| !is_inside(c)).unwrap_or(body.len())];
+        return Some(header + body.trim_end_matches('\\').len());
     }
     let (prefix, least) = PREFIXES.iter().find(|(prefix, _)| text.starts_with(prefix))?;
-    let (rest, has_dots) = (&text[prefix.len()..], ["eyJ", "SG."].contains(prefix));
-    let is_inside = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c) || (has_dots && c == '.');
-    let tail = rest[..rest.find(|c| !is_inside(c)).unwrap_or(rest.len())].trim_end_matches('.');
+    let tail = token(&text[prefix.len()..], if ["eyJ", "SG."].contains(prefix) { 2 } else { 0 });
     // Base64 of any JSON starts as a JWT does.
     (tail.len() >= *least && (*prefix != "eyJ" || tail.matches('.').count() == 2)).then_some(prefix.len() + tail.len())
 }
@@ -54,17 +61,21 @@ fn secret_at(text: &str) -> Option<usize> {
 /// `known` are secrets with no telling form, such as the keys of the session's models.
 pub fn redact(text: &str, known: &[String]) -> String {
     let (bytes, mut clean, mut copied) = (text.as_bytes(), String::new(), 0);
+    // A JWT that starts in the same run of letters as a failed one fails too, and trying each takes quadratic time.
+    let mut no_jwt_before = 0;
     for at in 0..bytes.len() {
         // In JSON, a line feed before a secret ends in a letter.
         let starts_word =
             !matches!(bytes[..at], [.., last] if last.is_ascii_alphanumeric()) || matches!(bytes[..at], [.., b'\\', _]);
-        if at >= copied
-            && starts_word
-            && bytes[at].is_ascii_graphic()
-            && let Some(length) = secret_at(&text[at..])
-        {
+        let may_be_jwt = bytes[at..].starts_with(b"eyJ");
+        if at < copied || !starts_word || !bytes[at].is_ascii_graphic() || (may_be_jwt && at < no_jwt_before) {
+            continue;
+        }
+        if let Some(length) = secret_at(&text[at..]) {
             clean.extend([&text[copied..at], MARK]);
             copied = at + length;
+        } else if may_be_jwt {
+            no_jwt_before = at + token(&text[at..], 0).len();
         }
     }
     clean += &text[copied..];

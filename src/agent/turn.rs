@@ -56,6 +56,7 @@ impl Conversation {
     pub fn reset(&self, agent: Rc<Agent>) {
         self.agent.replace(agent);
         self.messages.take();
+        self.token_scale.set(1.0);
     }
 
     /// Answers the calls that a turn has left open: no provider takes a history with those.

@@ -214,12 +214,8 @@ impl AgentCore {
         self.0.borrow().iter().for_each(|session| session.abort());
     }
 
-    pub fn restart(&self) -> Result<Promise, JsError> {
-        let session = self.session()?;
-        Ok(future_to_promise(async move {
-            session.restart().await;
-            Ok(JsValue::UNDEFINED)
-        }))
+    pub fn restart(&self) -> Result<(), JsError> {
+        self.session().map(|session| session.restart())
     }
 
     pub fn close(&self) -> Promise {

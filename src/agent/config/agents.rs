@@ -3,7 +3,7 @@
 use super::hooks::{self, Builtin, Event, Hook};
 use super::reader::Node;
 use super::toolsets::{self, Kind, Toolset};
-use super::{Context, Model, models};
+use super::{Context, Model, Retrieval, models};
 use crate::agent::model::StructuredOutput;
 use crate::agent::permissions::Safety;
 use std::rc::Rc;
@@ -36,9 +36,26 @@ pub struct Agent {
     pub force_handoff: Option<String>,
 }
 
+impl Agent {
+    /// Those of its `rag` toolsets too.
+    pub fn all_models(&self) -> Vec<&Model> {
+        let mut found: Vec<_> = self.models.iter().collect();
+        for toolset in &self.toolsets {
+            let Kind::Rag(rag) = &toolset.kind else { continue };
+            for strategy in &rag.strategies {
+                if let Retrieval::Embeddings { model, summariser, .. } = &strategy.retrieval {
+                    found.extend([Some(&**model), summariser.as_deref()].into_iter().flatten());
+                }
+            }
+        }
+        found
+    }
+}
+
 pub fn unknown(name: &str, context: &Context) -> String {
-    let names: Vec<_> = context.root.get("agents").entries().iter().map(|it| it.0).collect();
-    format!("there is no agent `{name}` in this file, and external ones can't be loaded. It has: {}", names.join(", "))
+    let names: Vec<_> = context.root.get("agents").entries().iter().map(|it| it.0.to_owned()).collect();
+    let names = crate::workspace::some_of(&names, 20, ", ");
+    format!("there is no agent `{name}` in this file, and external ones can't be loaded. It has: {names}")
 }
 
 fn structured_output(node: &Node) -> Option<StructuredOutput> {

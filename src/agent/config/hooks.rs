@@ -149,7 +149,8 @@ pub fn read(node: &Node) -> Vec<Hook> {
                 hooks.extend(entry(&item, event, None));
                 continue;
             }
-            item.only("matcher hooks");
+            let is_of_tools = matches!(event.1, None | Some(Event::ToolInput | Event::ToolResponse | Event::AfterTool));
+            item.only(if is_of_tools { "matcher hooks" } else { "hooks" });
             let pattern = item.get("matcher").text().filter(|it| !["", "*"].contains(&it.as_str()));
             let matcher = pattern.and_then(|it| {
                 Regex::new(&format!("^(?:{it})$"))

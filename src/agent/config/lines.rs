@@ -53,6 +53,9 @@ pub fn of_places(text: &str, audit: &Audit) -> HashMap<String, usize> {
                 }
             },
         };
+        if !audit.affords(place.len()) {
+            break;
+        }
         if documents > 1 {
             audit.report("", format!("a second YAML document starts at line {}", mark.line()));
             break;

@@ -104,7 +104,7 @@ impl Document {
         let alone = Context { root: root.clone(), given: None };
         models::check_definitions(&alone);
         toolsets::check_definitions(&alone);
-        let mut problems = self.audit.0.take();
+        let mut problems = self.audit.take();
         problems.iter_mut().for_each(|problem| problem.line = lines::nearest(&self.lines, &problem.place));
         problems.sort_by_key(|problem| problem.line);
         if problems.is_empty() {

@@ -3,10 +3,13 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 /// Aliases can repeat one mistake without end.
 const MOST_PROBLEMS: usize = 200;
+/// In bytes of places and texts. Long keys, aliases and references multiply, so a short config can cost far more.
+const MOST_WORK: usize = 64 << 20;
+const WORK_PER_VALUE: usize = 64;
 
 /// Keys that can't work without a host, and what each needs.
 const HOST_ONLY: [(&str, &str); 4] = [
@@ -26,12 +29,29 @@ pub struct Problem {
 }
 
 #[derive(Default)]
-pub struct Audit(pub RefCell<Vec<Problem>>);
+pub struct Audit {
+    problems: RefCell<Vec<Problem>>,
+    work: Cell<usize>,
+}
 
 impl Audit {
+    /// Whether there is room to read one more value. Once there is not, that is the config's only problem.
+    pub fn affords(&self, bytes: usize) -> bool {
+        self.work.update(|work| work.saturating_add(bytes + WORK_PER_VALUE));
+        self.work.get() <= MOST_WORK
+    }
+
+    pub fn take(&self) -> Vec<Problem> {
+        if self.work.get() <= MOST_WORK {
+            return self.problems.take();
+        }
+        let message = "it is too large to read, with its aliases and references spelled out".to_owned();
+        vec![Problem { place: String::new(), message, line: None }]
+    }
+
     pub fn report(&self, place: &str, message: impl Into<String>) {
         let (problem, mut problems) =
-            (Problem { place: place.to_owned(), message: message.into(), line: None }, self.0.borrow_mut());
+            (Problem { place: place.to_owned(), message: message.into(), line: None }, self.problems.borrow_mut());
         if problems.len() < MOST_PROBLEMS && !problems.contains(&problem) {
             problems.push(problem);
         }
@@ -52,7 +72,12 @@ pub struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub fn get(&self, key: &str) -> Self {
-        Self { value: self.value.get(key).unwrap_or(&Value::Null), place: member(&self.place, key), audit: self.audit }
+        let value = self.value.get(key).filter(|_| self.affords(key.len()));
+        Self { value: value.unwrap_or(&Value::Null), place: member(&self.place, key), audit: self.audit }
+    }
+
+    fn affords(&self, bytes: usize) -> bool {
+        self.audit.affords(self.place.len() + bytes)
     }
 
     pub fn is_set(&self) -> bool {
@@ -85,7 +110,9 @@ impl<'a> Node<'a> {
 
     pub fn entries(&self) -> Vec<(&'a str, Self)> {
         match self.value {
-            Value::Object(members) => members.keys().map(|key| (key.as_str(), self.get(key))).collect(),
+            Value::Object(members) => {
+                members.keys().take_while(|_| self.affords(0)).map(|key| (key.as_str(), self.get(key))).collect()
+            }
             Value::Null => Vec::new(),
             _ => self.fail("expected a mapping").unwrap_or_default(),
         }
@@ -95,7 +122,7 @@ impl<'a> Node<'a> {
     pub fn items(&self) -> Vec<Self> {
         let item = |(index, value)| Self { value, place: format!("{}[{index}]", self.place), audit: self.audit };
         match self.value {
-            Value::Array(items) => items.iter().enumerate().map(item).collect(),
+            Value::Array(items) => items.iter().take_while(|_| self.affords(0)).enumerate().map(item).collect(),
             Value::Null => Vec::new(),
             _ => vec![self.clone()],
         }
@@ -104,7 +131,7 @@ impl<'a> Node<'a> {
     /// YAML reads `8` and `true` as what they look like, also where text is meant.
     pub fn text(&self) -> Option<String> {
         match self.value {
-            Value::String(text) => Some(text.clone()),
+            Value::String(text) => self.affords(text.len()).then(|| text.clone()),
             Value::Number(_) | Value::Bool(_) => Some(self.value.to_string()),
             Value::Null => None,
             _ => self.fail("expected text"),

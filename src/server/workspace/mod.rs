@@ -76,6 +76,14 @@ impl Runner for Chores<'_> {
 }
 
 impl Server {
+    /// Runs one of belljar's own programs, on nobody's behalf.
+    ///
+    /// # Errors
+    /// The program's failure.
+    pub async fn evaluate(&self, code: &'static str, input: Value) -> Result<Value, Failure> {
+        Chores(self, &Caller::default()).run(code, input, None).await
+    }
+
     /// The caller behind the library's methods and stdio. The process is its session.
     pub fn own_caller(&self) -> Caller {
         Caller { branch: self.workspaces.as_ref().map(|workspaces| workspaces.own.clone()), ..Caller::default() }
