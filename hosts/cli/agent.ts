@@ -35,10 +35,24 @@ async function readDocuments(folder: string): Promise<Record<string, string>> {
   return documents;
 }
 
+/** Prints what agents say, each message on lines of its own. A sub-agent speaks to its caller, so not on standard output. */
+function printer(): (event: AgentEvent) => void {
+  let [tasks, openLine]: [number, NodeJS.WriteStream?] = [0];
+  return (event) => {
+    if (event.type === "handoff") tasks += { task: 1, return: -1, handoff: 0 }[event.kind];
+    if (event.type === "finish") tasks = 0;
+    if (event.type !== "delta") {
+      openLine?.write("\n");
+      openLine = undefined;
+    } else if (event.content) {
+      openLine = tasks > 0 ? process.stderr : process.stdout;
+      openLine.write(event.content.replace(/(?![\n\t])\p{Cc}/gu, visible));
+    }
+  };
+}
+
 async function react(event: AgentEvent, session: Session, ask: (question: string) => Promise<string | undefined>) {
-  if (event.type === "delta") process.stdout.write((event.content ?? "").replace(/(?![\n\t])\p{Cc}/gu, visible));
-  else if (event.type === "finish") process.stdout.write("\n");
-  else if (event.type === "tool_call") note(`[${event.name} ${stringifyJson(event.args)}]`);
+  if (event.type === "tool_call") note(`[${event.name} ${stringifyJson(event.args)}]`);
   else if (event.type === "tool_blocked") note(`[${event.name} was not called: ${event.reason}]`);
   else if (event.type === "handoff" || event.type === "fallback") note(`[${event.from} → ${event.to}]`);
   else if (event.type === "retry") note(`[trying again: ${event.reason}]`);
@@ -72,6 +86,7 @@ export const agent: Command = {
       line ??= lines.next().finally(() => (line = undefined));
       return (await line).value as string | undefined;
     };
+    const print = printer();
     const open = async () =>
       createSession(
         {
@@ -85,7 +100,10 @@ export const agent: Command = {
           directEgress: flags["direct-egress"],
           oauthRedirectURI: REDIRECT,
         },
-        (event) => react(event, session, ask).catch(() => {}),
+        (event) => {
+          print(event);
+          react(event, session, ask).catch(() => {});
+        },
       );
     const session: Session = await open().catch((error: unknown) => {
       throw new UsageError(`${path}: ${messageOf(error)}`);

@@ -28,13 +28,16 @@ function providing(providers: Record<string, Provider>): AgentHost["provide"] {
 
 /**
  * No request carries cookies. A page can't read a redirect that it was told not to follow, even one with no
- * `Location`, which is how the proxy hands them back.
+ * `Location`, which is how the proxy hands them back. Other hosts can, so there nothing is followed past the proxy.
  */
-function exchanging(toolProxy: string | undefined): Host["exchange"] {
+function exchanging(toolProxy: string | undefined, isPage: boolean): Host["exchange"] {
   const isProxied = (url: string) =>
     toolProxy !== undefined && url.split("?")[0] === new URL(toolProxy).href.split("?")[0];
   return (method, url, headers, body) =>
-    exchange(method, url, headers, body, { credentials: "omit", redirect: isProxied(url) ? "follow" : "manual" });
+    exchange(method, url, headers, body, {
+      credentials: "omit",
+      redirect: isPage && isProxied(url) ? "follow" : "manual",
+    });
 }
 
 export function agentApi(load: Load): AgentApi {
@@ -50,7 +53,7 @@ export function agentApi(load: Load): AgentApi {
     };
     let opening: Promise<string | undefined> | undefined;
     const supervisor = new Supervisor(
-      { ...hostOf(platform, plain), exchange: exchanging(plain.toolProxy) },
+      { ...hostOf(platform, plain), exchange: exchanging(plain.toolProxy, !platform.local && !platform.edge) },
       (scheduler, host) => {
         const bindings = createBindings(scheduler);
         bindings.initSync({ module });
