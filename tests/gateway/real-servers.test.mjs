@@ -5,9 +5,10 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { test } from "node:test";
 import { createMcpHandler, fromJsonSchema, McpServer } from "@modelcontextprotocol/server";
+import { startEverything } from "../support/everything.mjs";
 import { assertFailure } from "../support/jars.mjs";
-import { inCheckout, scratchFile, scratchFolder } from "../support/paths.mjs";
-import { CLI, serve, startNode } from "../support/processes.mjs";
+import { inCheckout, scratchFolder } from "../support/paths.mjs";
+import { CLI, serve } from "../support/processes.mjs";
 import { execute } from "../support/rpc.mjs";
 import { eventually } from "../workerd/client.mjs";
 import { gateway, resultOf } from "./mcp-jars.mjs";
@@ -15,14 +16,6 @@ import { listen, text } from "./mcp-mock.mjs";
 
 const script = (name) => inCheckout(`node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
 const node = (...args) => ({ command: process.execPath, args });
-
-/** The server takes no address and would listen on all, so it is held to loopback and made to say its port. */
-const ON_LOOPBACK = `
-  const { Server } = require("node:net");
-  const { listen } = Server.prototype;
-  Server.prototype.listen = function () {
-    return listen.call(this, 0, "127.0.0.1", () => console.log("Bound to " + this.address().port));
-  };`;
 
 async function assertEverythingWorks(jar) {
   const code = `const all = codemode.everything;
@@ -57,12 +50,9 @@ test("one program spans filesystem, memory and everything", async (t) => {
   await assertEverythingWorks(jar);
 });
 
-for (const [mode, path] of Object.entries({ streamableHttp: "mcp", sse: "sse" })) {
+for (const mode of ["streamableHttp", "sse"]) {
   test(`everything over ${mode}`, async (t) => {
-    const server = startNode(["--require", scratchFile("loopback.cjs", ON_LOOPBACK), script("everything"), mode]);
-    t.after(() => server.stop("SIGKILL"));
-    const [, port] = await server.stdout.until(/Bound to (\d+)\n/);
-    await assertEverythingWorks(await gateway(t, { everything: { url: `http://127.0.0.1:${port}/${path}` } }));
+    await assertEverythingWorks(await gateway(t, { everything: { url: await startEverything(t, mode) } }));
   });
 }
 
