@@ -5,10 +5,12 @@ import { run, runAsScript, ScriptError } from "./lib/run.mjs";
 import { setUp } from "./setup.mjs";
 
 const BENCHMARKS = ["peers", "compile", "fuel", "catalog", "workspace"];
+/** These take minutes, so they run only when they are named. */
+const LONG = ["soak"];
 
 await runAsScript(import.meta.url, async (names) => {
-  if (names.some((name) => !BENCHMARKS.includes(name))) {
-    throw new ScriptError(`Usage: npm run bench [-- ${BENCHMARKS.join(" | ")}]`);
+  if (names.some((name) => ![...BENCHMARKS, ...LONG].includes(name))) {
+    throw new ScriptError(`Usage: npm run bench [-- ${[...BENCHMARKS, ...LONG].join(" | ")}]`);
   }
   await build(await setUp());
   console.log(`Node ${process.version} on ${cpus().length} cores of ${cpus()[0]?.model}`);

@@ -1,8 +1,27 @@
 // The client that the conformance suite starts: it logs in when asked to, and calls the scenario's tools.
-import { createBelljar } from "belljar";
+import { mkdirSync, rmdirSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { EXCLUDED } from "./conformance-exclusions.mjs";
 
 if (process.env.MCP_CONFORMANCE_SCENARIO in EXCLUDED) process.exit();
+
+/** The suite starts every client at once. On two cores they would starve its servers past a login's time limits. */
+async function waitForTurn() {
+  for (let attempt = 0; ; attempt++) {
+    const slot = join(process.env.SLOTS_FOLDER, String(attempt % 3));
+    try {
+      mkdirSync(slot);
+      return process.once("exit", () => rmdirSync(slot));
+    } catch (error) {
+      if (error.code !== "EEXIST") throw error;
+      await setTimeout(50);
+    }
+  }
+}
+
+await waitForTurn();
+const { createBelljar } = await import("belljar");
 
 const MOST_LOGINS = 3;
 const NEEDED_ARGUMENTS = { add_numbers: { a: 2, b: 3 }, valid_tool: { region: "north" } };

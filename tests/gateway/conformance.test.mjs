@@ -29,10 +29,13 @@ const SELECTIONS = {
 for (const [selection, count] of Object.entries(SELECTIONS)) {
   test(selection, async (t) => {
     const results = scratchFolder();
-    const suite = await runNode([
-      ...[inCheckout("tests/support/conformance-cli.mjs"), "client", ...selection.split(" ")],
-      ...["--command", "node tests/gateway/conformance-client.mjs", "--timeout", "100000", "--output-dir", results],
-    ]);
+    const suite = await runNode(
+      [
+        ...[inCheckout("tests/support/conformance-cli.mjs"), "client", ...selection.split(" ")],
+        ...["--command", "node tests/gateway/conformance-client.mjs", "--timeout", "280000", "--output-dir", results],
+      ],
+      { env: { SLOTS_FOLDER: scratchFolder() }, timeout: 300_000 },
+    );
     const scenarios = readdirSync(results, { recursive: true })
       .filter((path) => path.endsWith("checks.json"))
       .map((path) => [
