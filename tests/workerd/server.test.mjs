@@ -25,6 +25,16 @@ after(() => Promise.all([worker.stop(), onNode.close()]));
 
 const post = (body, headers) => fetch(new URL("/mcp", worker.url), posting(body, headers));
 
+test("the playground is at /, needs no credential, and can't be framed", async () => {
+  const page = await fetch(worker.url);
+  assert.match(await textOf(page), /<title>belljar playground/);
+  assert.equal(page.headers.get("content-security-policy"), "frame-ancestors 'none'");
+  assert.equal(page.headers.get("x-content-type-options"), "nosniff");
+  const guest = await fetch(new URL("/javascript.wasm", worker.url), { method: "HEAD" });
+  assert.equal(guest.headers.get("content-type"), "application/wasm");
+  await textOf(post(initialize()), 401);
+});
+
 test("initialize is answered", async () => {
   const { result } = await (await post(initialize(), TOKEN)).json();
   assert.equal(result.serverInfo.name, "belljar");
