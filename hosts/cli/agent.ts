@@ -29,8 +29,13 @@ async function readDocuments(folder: string): Promise<Record<string, string>> {
     )
       continue;
     const bytes = await readFile(place);
-    if (bytes.includes(0)) note(`belljar: left out ${place}: it is not text`);
-    else documents[place.replaceAll(sep, "/")] = bytes.toString();
+    try {
+      const text = decodeText(place, bytes);
+      if (text.includes("\0")) throw new Error(`${place} is not text.`);
+      documents[place.replaceAll(sep, "/")] = text;
+    } catch (error) {
+      note(`belljar: left out a document: ${messageOf(error)}`);
+    }
   }
   return documents;
 }

@@ -1,6 +1,7 @@
 // `belljar agent`, on each of the examples.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { mockServer, text } from "../gateway/mcp-mock.mjs";
 import { inCheckout, scratchFile } from "../support/paths.mjs";
@@ -55,6 +56,20 @@ const EXAMPLES = {
 for (const name of readdirSync(inCheckout("examples/agents")).filter((name) => name.endsWith(".yaml"))) {
   test(`examples/agents/${name}`, (t) => EXAMPLES[name](example(name), t));
 }
+
+test("documents may be UTF-16, and one that can't be read is named", async () => {
+  const folder = dirname(scratchFile("wide.txt", Buffer.from("\ufeffCafé au lait", "utf16le")));
+  writeFileSync(join(folder, "old.txt"), "Thé au lait", "latin1");
+  const rag_config = { docs: ["."], strategies: [{ type: "bm25" }] };
+  const file = scratchFile("a.yaml", yamlOf({ toolsets: [{ type: "rag", rag_config }] }));
+  models.play([calling("rag", { query: "lait" }), repeating]);
+  const { stdout, stderr } = await belljar(["agent", file, "--documents", folder, "--prompt", "Go."], { env });
+  assert.deepEqual(
+    JSON.parse(stdout).map(({ content }) => content),
+    ["Café au lait"],
+  );
+  assert.match(stderr, /left out.*old\.txt is not UTF-8/);
+});
 
 test("a refused config is bad usage", async () => {
   const file = scratchFile("bad.yaml", yamlOf({ toolsets: [{ type: "shell" }] }));
