@@ -63,6 +63,9 @@ pub struct Options {
     pub isolation: Option<Isolation>,
 }
 
+/// Gives the provider for each of the names in the options.
+pub type HostProviders = Box<dyn Fn(&str) -> Rc<dyn Provider>>;
+
 /// Why a turn gave no answer.
 pub enum Stop {
     Aborted,
@@ -89,7 +92,7 @@ pub struct Session {
     ports: Ports,
     sandbox: Rc<Server>,
     pub host: Host,
-    host_providers: Box<dyn Fn(&str) -> Rc<dyn Provider>>,
+    host_providers: HostProviders,
     way: Way,
     /// The keys of its models.
     secrets: Vec<String>,
@@ -140,7 +143,7 @@ fn check_inputs(options: &Options, audit: &Audit) {
 }
 
 impl Session {
-    /// `host_providers` gives the provider for each of the names in the options. Nothing is contacted.
+    /// Nothing is contacted.
     ///
     /// # Errors
     /// Everything that keeps it from working.
@@ -148,7 +151,7 @@ impl Session {
         mut options: Options,
         (ports, defaults): (Ports, Limits),
         listener: Option<Listener>,
-        host_providers: Box<dyn Fn(&str) -> Rc<dyn Provider>>,
+        host_providers: HostProviders,
     ) -> Result<Rc<Self>, Vec<Problem>> {
         // Tokens stay in memory, and scripts in no history.
         let ports = Ports { store: None, records: None, ..ports };
