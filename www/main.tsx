@@ -26,7 +26,9 @@ const VIEWS: Record<string, [label: string, load: () => Promise<{ default: Compo
 const view = signal("run");
 const theme = kept("theme", "");
 const hasVisited = kept("visited", false);
-const isDark = () => (theme.value ? theme.value === "dark" : matchMedia("(prefers-color-scheme: dark)").matches);
+const darkQuery = matchMedia("(prefers-color-scheme: dark)");
+const prefersDark = signal(darkQuery.matches);
+const isDark = () => (theme.value ? theme.value === "dark" : prefersDark.value);
 
 /** Gives whether the address held a program. A token or a program is taken out of it once it is read. */
 async function followAddress(): Promise<boolean> {
@@ -34,7 +36,10 @@ async function followAddress(): Promise<boolean> {
   view.value = Object.hasOwn(VIEWS, name) ? name : "run";
   if (value === undefined) return false;
   history.replaceState(null, "", location.pathname + location.search);
-  if (name === "approver") approverToken.value = value;
+  if (name === "approver") {
+    approverToken.value = value;
+    notify("This server's runs, and those that wait for your approval, are under History.");
+  }
   if (name !== "program") return false;
   await readLink(value).then(
     (draft) => {
@@ -108,6 +113,7 @@ function App(): VNode {
 effect(() => {
   document.documentElement.style.colorScheme = theme.value;
 });
+darkQuery.addEventListener("change", ({ matches }) => (prefersDark.value = matches));
 addEventListener("hashchange", followAddress);
 addEventListener("keydown", (event) => {
   if (view.value !== "run" || event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;

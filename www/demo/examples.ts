@@ -151,7 +151,7 @@ return /^(a+)+$/.test("a".repeat(64) + "!");
     language: "javascript",
     input: "",
     code: `// The module imports nothing, so there is no network to reach.
-return await fetch("https://example.com/");
+return await fetch("/api/secrets");
 `,
   },
 ];

@@ -33,6 +33,7 @@ const theme = EditorView.theme({
   ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.65" },
   ".cm-content": { padding: "14px 0", caretColor: "var(--text)" },
   ".cm-gutters": { background: "var(--surface)", color: "var(--muted)", border: "none" },
+  ".cm-lineNumbers .cm-gutterElement": { minWidth: "38px", paddingLeft: "14px" },
   ".cm-gutter-lint": { width: "14px" },
   ".cm-lint-marker-error": {
     content: "normal",
@@ -58,6 +59,19 @@ const theme = EditorView.theme({
   },
   ".cm-tooltip-autocomplete ul li[aria-selected]": { background: "var(--accent)", color: "var(--on-accent)" },
   ".cm-completionInfo": { fontFamily: "var(--mono)", fontSize: "12px", whiteSpace: "pre-wrap" },
+});
+
+/** Left to replace a selection by itself, Chromium copies its colours into an inline style, which the CSP forbids. */
+const typingOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    const { state } = view;
+    const { from, to } = state.selection.main;
+    if (inputType !== "insertText" || !data || from === to) return false;
+    const insert = () => state.update(state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+    if (!state.facet(EditorView.inputHandler).some((handle) => handle(view, from, to, data, insert)))
+      view.dispatch(insert());
+    return true;
+  },
 });
 
 function diagnostic(text: Text, { line, column = 1, message }: Mark): Diagnostic {
@@ -86,7 +100,7 @@ export function Editor({ label, value, language, marks, onChange }: Props): VNod
     const root = holder.current?.attachShadow({ mode: "open" });
     const extensions = [
       [lineNumbers(), lintGutter(), history(), highlightSpecialChars(), highlightActiveLine(), EditorView.lineWrapping],
-      [indentOnInput(), bracketMatching(), closeBrackets(), autocompletion({ icons: false })],
+      [indentOnInput(), bracketMatching(), closeBrackets(), typingOverSelection, autocompletion({ icons: false })],
       // Mod-Enter is left to the page, and Tab moves on unless it completes.
       keymap.of([
         { key: "Tab", run: acceptCompletion },

@@ -1,8 +1,12 @@
 const whole = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
-const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
+const compact = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  compactDisplay: "long",
+  maximumFractionDigits: 1,
+});
 
 export const formatCount = (count: number): string => whole.format(count);
-export const formatFuel = (fuel: number): string => compact.format(fuel);
+export const formatFuel = (fuel: number): string => (fuel < 1e6 ? whole : compact).format(fuel);
 export const formatMs = (ms: number): string =>
   ms < 1_000 ? `${+ms.toFixed(ms < 10 ? 1 : 0)} ms` : `${+(ms / 1_000).toFixed(1)} s`;
 export const formatTime = (epochMs: number): string =>

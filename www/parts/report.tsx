@@ -30,7 +30,7 @@ function Gauges({ journal: { origin, account } }: { journal: Journal }): VNode {
         <div class="card gauge" key={name}>
           <h2>{name}</h2>
           <p>
-            <b>{format(used)}</b> <span class="muted">of {format(most)}</span>
+            <b>{format(used)}</b> <small>of {format(most)}</small>
           </p>
           <Bar fraction={used / most} tone={used / most > 0.9 ? "bad" : ""} />
         </div>

@@ -38,9 +38,9 @@ export function open({ language, code, input, fileName }: Draft): void {
 /** It holds the program and its input, and nothing of the tools, the keys or the server. */
 export async function shareLink(): Promise<string> {
   const { language, code, input } = program.value;
-  const zipped = new Blob([JSON.stringify({ version: 1, language, code, input })])
-    .stream()
-    .pipeThrough(new CompressionStream("deflate-raw"));
+  const plain = new Blob([JSON.stringify({ version: 1, language, code, input })]);
+  if (plain.size > LINK_BYTES) throw new RangeError("This program is too large for a link, which holds 1 MiB.");
+  const zipped = plain.stream().pipeThrough(new CompressionStream("deflate-raw"));
   const text = base64(new Uint8Array(await new Response(zipped).arrayBuffer()));
   return `${location.origin}${location.pathname}#program=${text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
 }

@@ -3,6 +3,7 @@ import { signal } from "@preact/signals";
 import { parseJson } from "../../hosts/shared/json.js";
 import { messageOf } from "../../hosts/shared/tools.js";
 import type { Approval, Belljar, Language, RunEvent } from "../../hosts/shared/types.js";
+import { counted } from "../parts/format.js";
 import { stockLibrary, withJar } from "./jar.js";
 import { type Shown, shown } from "./journal.js";
 import { kept } from "./kept.js";
@@ -35,7 +36,8 @@ function follower(): (event: RunEvent) => void {
   let count = 0;
   return (event) => {
     lastRunId.value = event.runId;
-    if (event.type === "call" && activity.value) activity.value = { text: `Running: ${++count} calls so far` };
+    if (event.type === "call" && activity.value)
+      activity.value = { text: `Running: ${counted(++count, "call")} so far` };
   };
 }
 
@@ -45,6 +47,8 @@ export async function run(): Promise<void> {
   stopper = new AbortController();
   const { signal } = stopper;
   activity.value = { text: "Starting" };
+  // Otherwise a run that never starts would leave the one before it to be restored.
+  lastRunId.value = "";
   try {
     let value: unknown;
     try {
@@ -56,12 +60,11 @@ export async function run(): Promise<void> {
     last.value = await withJar(async (jar) => {
       if (code.includes("import")) await stockLibrary(jar);
       activity.value = { text: language === "assemblyscript" ? "Compiling and running" : "Running" };
-      return shown(
-        await jar.execute(
-          { code, input: value, language: language as Language },
-          { signal, record: true, onEvent: follower() },
-        ),
+      const outcome = await jar.execute(
+        { code, input: value, language: language as Language },
+        { signal, record: true, onEvent: follower() },
       );
+      return { ...shown(outcome), code };
     });
   } catch (error) {
     last.value = { outcome: { stdout: "", error: signal.aborted ? "Stopped." : messageOf(error) } };

@@ -30,7 +30,7 @@ function Call({ call: { id, name, args, status, output } }: { call: CallEntry })
     return (
       <Card title="May it make this call?" tone="wait">
         <code>
-          <b>{name}</b> {visible(args)}
+          <b>{visible(name)}</b> {visible(args)}
         </code>
         <div class="row">
           {answers.map(([label, decision], at) => (
@@ -120,7 +120,7 @@ function Elicitation(): VNode | null {
   return (
     <Card title="The agent asks" tone="wait">
       <p class="said">{asked.message}</p>
-      {asked.url && /^https?:/.test(asked.url) && (
+      {asked.url && /^https?:/.test(asked.url) && URL.canParse(asked.url) && (
         <p>
           <a href={asked.url} target="_blank" rel="noreferrer">
             Log in at {new URL(asked.url).host}
@@ -165,7 +165,7 @@ export function Chat(): VNode {
     <section class="pane" aria-label="Chat">
       <div class="toolbar">
         <h2>Chat</h2>
-        <span class="muted grow">
+        <span class="muted grow tokens">
           {limit > 0 &&
             `${formatCount(input)} tokens in · ${formatCount(output)} out · context ${Math.ceil((context / limit) * 100)}% full`}
         </span>

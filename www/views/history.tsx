@@ -113,7 +113,8 @@ export default function HistoryView(): VNode {
   const first: Choice | undefined = waiting
     ? { place: "server", runId: waiting.runId }
     : newest && { place: "tab", runId: newest.runId };
-  useEffect(() => void (picked || setPicked(first)), [picked, first?.runId]);
+  const awaitsServer = approverToken.value !== "" && hasServer !== false && !remote.value && !remote.error;
+  useEffect(() => void (picked || awaitsServer || setPicked(first)), [picked, awaitsServer, first?.runId]);
   const listing = [...(own.value ?? []), ...(remote.value ?? [])].find(({ runId }) => runId === picked?.runId);
   const loaded = useLoaded(
     async () => ({ of: picked, run: picked && (await load(picked)) }),

@@ -14,9 +14,9 @@ import { activity, answer, last, lastRunId, run, stop } from "../state/run.js";
 
 const MODULE_BYTES = 8 << 20;
 const LIMITS = [
-  ["timeoutMs", "Compute per step (ms)", 600_000],
+  ["timeoutMs", "One step (ms)", 600_000],
   ["runTimeoutMs", "Whole run (ms)", 600_000],
-  ["memoryPages", "Memory (64 KiB pages)", 16_384],
+  ["memoryPages", "Pages of 64 KiB", 16_384],
   ["calls", "Calls", 1_000_000],
 ] as const;
 
@@ -162,7 +162,7 @@ function Status(): VNode {
 export function RunView(): VNode {
   const { language, code } = program.value;
   const details = last.value?.outcome.errorDetails;
-  const isCurrent = last.value?.journal?.origin.code === code;
+  const isCurrent = (last.value?.code ?? last.value?.journal?.origin.code) === code;
   const marks =
     details?.line && isCurrent ? [{ line: details.line, column: details.column, message: details.message }] : [];
   const setLanguage = (next: Draft["language"]) =>
@@ -192,7 +192,6 @@ export function RunView(): VNode {
           <button
             type="button"
             class="primary go"
-            aria-label={activity.value ? "Stop" : "Run"}
             aria-keyshortcuts="Control+Enter Meta+Enter"
             onClick={activity.value ? stop : run}
           >
@@ -200,13 +199,16 @@ export function RunView(): VNode {
               "Stop"
             ) : (
               <>
-                Run <kbd>{/Mac|iP/.test(navigator.platform) ? "⌘" : "Ctrl"} ↵</kbd>
+                Run{" "}
+                <span class="shortcut" aria-hidden="true">
+                  {/Mac|iP/.test(navigator.platform) ? "⌘" : "Ctrl"} ↵
+                </span>
               </>
             )}
           </button>
         </div>
         {language === "wasm" ? (
-          <Module {...program.value} />
+          <Module key={code} {...program.value} />
         ) : (
           <Editor
             label="Program"

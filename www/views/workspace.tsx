@@ -14,6 +14,8 @@ import { kept } from "../state/kept.js";
 const path = kept("file", "lib/stats.ts");
 /** By path: what has been typed and not yet committed. */
 const unsaved = kept<Record<string, string>>("unsaved", {});
+/** By path: what has been committed and not yet read back, so that the editor never falls back to older text. */
+const written = new Map<string, string>();
 const revision = signal(0);
 
 async function callTool(jar: Belljar, name: string, args: object): Promise<string> {
@@ -50,6 +52,7 @@ async function survey(jar: Belljar) {
 async function commit(jar: Belljar): Promise<string> {
   for (const [file, content] of Object.entries(unsaved.value)) {
     await callTool(jar, "workspace_write", { path: file, content });
+    written.set(file, content);
     if (unsaved.value[file] === content) discard(file);
   }
   return callTool(jar, "workspace_update", {});
@@ -82,13 +85,13 @@ export default function WorkspaceView(): VNode {
   const [said, setSaid] = useState<{ title: string; text?: string; isBad?: boolean }>();
   const { value: state, error } = useLoaded(() => withJar(survey), [revision.value]);
   const file = path.value;
-  const saved = useLoaded(
-    async () => ({
-      file,
-      text: state?.files.includes(file) ? await withJar((jar) => callTool(jar, "workspace_view", { path: file })) : "",
-    }),
-    [file, state],
-  ).value;
+  const saved = useLoaded(async () => {
+    const text = state?.files.includes(file)
+      ? await withJar((jar) => callTool(jar, "workspace_view", { path: file }))
+      : "";
+    written.delete(file);
+    return { file, text };
+  }, [file, state]).value;
   const changes = useLoaded(() => withJar((jar) => jar.workspace.diff(branch)), [branch, state]).value ?? [];
   const isBusy = said !== undefined && said.text === undefined;
   const act = (title: string, work: (jar: Belljar) => Promise<string>) => {
@@ -137,16 +140,16 @@ export default function WorkspaceView(): VNode {
         </div>
         {state && saved?.file === file ? (
           <Editor
-            key={file}
+            key={`editor ${file}`}
             label="File"
-            value={Object.hasOwn(unsaved.value, file) ? unsaved.value[file] : saved.text}
+            value={Object.hasOwn(unsaved.value, file) ? unsaved.value[file] : (written.get(file) ?? saved.text)}
             language={scriptLanguage}
             onChange={(text) => (unsaved.value = { ...unsaved.value, [file]: text })}
           />
         ) : (
           <div class="editor" />
         )}
-        <form class="settings row" onSubmit={submit((text) => (path.value = text))}>
+        <form class="settings row" key={file} onSubmit={submit((text) => (path.value = text))}>
           <input name="text" class="grow mono" aria-label="New file's path" required placeholder="lib/money.ts" />
           <button type="submit">New file</button>
         </form>
