@@ -13,6 +13,7 @@ import {
   marks,
   run,
   SITE,
+  setRule,
   shows,
   storedText,
   visit,
@@ -75,6 +76,7 @@ test("the agent", async (t) => {
     await page.keyboard.press("Enter");
   };
   const script = (text) => ({ name: "run_tools_with_javascript", arguments: { script: text } });
+  await page.getByLabel("OPENAI_API_KEY").fill("only-for-openai");
   await choose(page, "Provider", "Local endpoint");
   await field(page, "Endpoint").fill(open.baseUrls.openai);
 
@@ -97,6 +99,22 @@ test("the agent", async (t) => {
     await shows(card(page, "Script"), /orders\[0\]\.id.*orders.*ok.*refund.*ok.*What the model saw.*refunded/s);
     assert.match(open.requests[1].last.content, /refunded/);
     await audit(page, "agent");
+    assert.equal(open.requests[0].headers.authorization, undefined, "a local endpoint gets no other provider's key");
+  });
+
+  await t.test("keeps to the catalog's deny and ask", async () => {
+    await go(page, "Tools");
+    await setRule(page, "shop.restock", "deny");
+    await setRule(page, "shop.products", "ask");
+    await go(page, "Agent");
+    open.play([{ calls: [script("return shop_products()")] }, "I was not let."]);
+    await say("What do we sell?");
+    await shows(card(page, "May it make this call?"), "shop_products");
+    await button(page, "Reject").click();
+    await shows(log, "I was not let.");
+    assert.match(JSON.stringify(open.requests[0].body.tools), /shop_refund/);
+    assert.doesNotMatch(JSON.stringify(open.requests[0].body.tools), /shop_restock/);
+    assert.doesNotMatch(open.requests[1].last.content, /Darjeeling/);
   });
 
   await t.test("goes on after a reload, keeps a model's text as text, and stops", async () => {

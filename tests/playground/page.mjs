@@ -91,6 +91,12 @@ export const textIn = async (page, editor) => {
 export const marks = (page, line) =>
   shows(page.locator(".cm-line", { has: page.locator(".cm-lintRange-error") }), line);
 
+export const setRule = (page, tool, rule) =>
+  page
+    .getByRole("group", { name: `Policy for ${tool}`, exact: true })
+    .getByLabel(rule)
+    .check();
+
 export const outcome = (page) => page.getByRole("region", { name: "Outcome" });
 
 /** Gives the outcome's text, on one line. */

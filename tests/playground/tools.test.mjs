@@ -19,16 +19,11 @@ import {
   outcome,
   run,
   SITE,
+  setRule,
   shows,
   storedText,
   visit,
 } from "./page.mjs";
-
-const setRule = (page, tool, rule) =>
-  page
-    .getByRole("group", { name: `Policy for ${tool}`, exact: true })
-    .getByLabel(rule)
-    .check();
 
 test("tools from an MCP server and an OpenAPI document", async (t) => {
   const everything = await startEverything(t);

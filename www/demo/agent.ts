@@ -18,7 +18,10 @@ export const AGENT_YAML = `agents:
 
 models:
   local:
-    provider: openai
+    provider: endpoint
     model: \${env.LOCAL_MODEL}
+
+providers:
+  endpoint:
     base_url: \${env.LOCAL_URL}
 `;

@@ -57,6 +57,8 @@ const theme = EditorView.theme({
     borderRadius: "6px",
     boxShadow: "var(--shadow)",
   },
+  ".cm-tooltip.cm-tooltip-autocomplete > ul": { fontFamily: "var(--mono)", minWidth: "160px", padding: "4px" },
+  ".cm-tooltip.cm-tooltip-autocomplete > ul > li": { padding: "3px 8px", borderRadius: "4px" },
   ".cm-tooltip-autocomplete ul li[aria-selected]": { background: "var(--accent)", color: "var(--on-accent)" },
   ".cm-completionInfo": { fontFamily: "var(--mono)", fontSize: "12px", whiteSpace: "pre-wrap" },
 });

@@ -48,7 +48,7 @@ function Saving({ outcome, journal }: Shown): VNode | null {
   return (
     <Card
       title="Context"
-      aside={handled >= seen * 2 && <b class="gain">{formatCount(handled / seen)}× less for the model to read</b>}
+      aside={handled >= seen * 2 && <b class="gain">{formatCount(handled / seen)}× less to read</b>}
     >
       <div class="saving">
         <span>The program handled</span>

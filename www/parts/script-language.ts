@@ -15,14 +15,11 @@ function completeTools(context: CompletionContext): CompletionResult | null {
   const options = new Map<string, Completion>(
     before === "" ? BUILT_IN.map((label) => [label, { label, boost: -1 }]) : [],
   );
-  for (const { declaration, description } of catalog.value) {
+  for (const { declaration } of catalog.value) {
     const path = CALLED_AS.exec(declaration)?.[1];
     if (!path?.startsWith(before)) continue;
     const [label, member] = path.slice(before.length).split(".");
-    options.set(
-      label,
-      member ? { label, detail: "tools" } : { label, detail: description.slice(0, 40), info: declaration },
-    );
+    options.set(label, member ? { label, detail: "tools" } : { label, info: declaration });
   }
   return { from: typed.from + typed.text.lastIndexOf(".") + 1, options: [...options.values()], validFor: /^[\w$]*$/ };
 }

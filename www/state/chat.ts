@@ -52,6 +52,15 @@ export const elicitation = signal<Extract<AgentEvent, { type: "elicitation" }> |
 /** Those that only a session finds, such as a missing key. */
 export const sessionProblems = signal<Problem[]>([]);
 
+/** An agent confirms each tool that is not marked read-only, so that is how "ask" reaches it. */
+function agentTools(): SessionOptions["tools"] {
+  return Object.fromEntries(
+    Object.entries(shopTools)
+      .filter(([name]) => rules.value[name] !== "deny")
+      .map(([name, tool]) => [name, rules.value[name] === "ask" ? { ...tool, annotations: {} } : tool]),
+  );
+}
+
 const options = computed((): SessionOptions => {
   const { PROXY_TOKEN, ...env } = keys.value.values;
   return {
@@ -61,7 +70,7 @@ const options = computed((): SessionOptions => {
     toolProxy: endpoint.value.toolProxy || undefined,
     toolProxyToken: PROXY_TOKEN || undefined,
     oauthRedirectURI: location.origin + location.pathname,
-    tools: Object.fromEntries(Object.entries(shopTools).filter(([name]) => rules.value[name] !== "deny")),
+    tools: agentTools(),
     limits: limits.value,
   };
 });
