@@ -20,8 +20,6 @@ export interface Shown {
   outcome: Outcome;
   journal?: Journal;
   journalText?: string;
-  /** What was run, since a program that does not compile has no journal to say so. */
-  code?: string;
 }
 
 export function shown(

@@ -64,7 +64,7 @@ export async function run(): Promise<void> {
         { code, input: value, language: language as Language },
         { signal, record: true, onEvent: follower() },
       );
-      return { ...shown(outcome), code };
+      return shown(outcome);
     });
   } catch (error) {
     last.value = { outcome: { stdout: "", error: signal.aborted ? "Stopped." : messageOf(error) } };

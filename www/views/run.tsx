@@ -162,7 +162,7 @@ function Status(): VNode {
 export function RunView(): VNode {
   const { language, code } = program.value;
   const details = last.value?.outcome.errorDetails;
-  const isCurrent = (last.value?.code ?? last.value?.journal?.origin.code) === code;
+  const isCurrent = last.value?.journal?.origin.code === code;
   const marks =
     details?.line && isCurrent ? [{ line: details.line, column: details.column, message: details.message }] : [];
   const setLanguage = (next: Draft["language"]) =>
