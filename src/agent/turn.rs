@@ -13,6 +13,8 @@ use std::rc::Rc;
 const DELEGATION_DEPTH: u32 = 10;
 const HANDOFFS: u32 = 50;
 
+const CUT_OFF: &str = "Your message was cut off, so none of its calls was made.";
+
 /// Messages, and the agent that has them.
 pub struct Conversation {
     pub agent: RefCell<Rc<Agent>>,
@@ -160,6 +162,14 @@ impl Session {
             let calls = completion.message.tool_calls.clone();
             content.clone_from(&completion.message.content);
             conversation.messages.borrow_mut().push(completion.message);
+            // Arguments that were cut off before they began would pass for none at all.
+            let is_cut_off = matches!(completion.finish.as_str(), "length" | "refusal");
+            if is_cut_off && !calls.is_empty() {
+                self.host.emit(json!({ "type": "tool_calls_retracted", "ids": calls.iter().map(|call| &call.id).collect::<Vec<_>>() }));
+                let messages = &mut *conversation.messages.borrow_mut();
+                messages.extend(calls.iter().map(|call| result(&call.id, CUT_OFF.to_owned(), true)));
+                return answer(content, &completion.finish);
+            }
             for call in &calls {
                 let (output, is_error) = self.call_for_model(&toolbox, conversation, call).await;
                 conversation.messages.borrow_mut().push(result(&call.id, output, is_error));

@@ -75,6 +75,15 @@ for (const [model, limit] of [
     for (const [at, [, pattern]] of cases.entries()) assert.match(results[at], pattern);
   });
 
+  test(`${api}: a message that is cut off makes none of its calls`, async (t) => {
+    let calls = 0;
+    const agent = await open(t, { model }, { tools: { stock: { ...tools.stock, execute: () => ++calls } } });
+    const turn = await agent.turn([{ calls: [call("stock", { sku: "tea" })], finish: "length" }], "How much tea?");
+    assert.deepEqual([turn.reason, calls], ["length", 0]);
+    await agent.turn(["Sorry."], "Go on");
+    assert.match(JSON.stringify(models.requests[0].messages), /none of its calls was made/);
+  });
+
   test(`${api}: an overflow is answered by compacting`, async (t) => {
     const agent = await open(t, { model });
     await agent.turn(["Noted."], "I like tea. ".repeat(50));
