@@ -15,6 +15,9 @@ const bindingsOf = (name) => join(root, "target", "bindings", name);
 /** Without one, Vite's dev server makes up a source map that is eight times the size of the compiler. */
 const NO_SOURCE_MAP = `//# sourceMappingURL=data:application/json;base64,${btoa('{"version":3,"sources":[],"mappings":""}')}`;
 
+/** Smaller and slower, which suits only the playground's starter. */
+const SMALLEST = ["--config", 'profile.release.package.belljar.opt-level="z"'];
+
 /** Builds for wasm32 and gives the folder of the output. */
 export async function cargoBuild(env, profile, ...args) {
   const target = join(root, "target");
@@ -118,14 +121,19 @@ function declareTypes(env) {
 }
 
 /** Builds the crate in wasm/NAME and gives its file. All of them share one profile, and so their dependencies. */
-async function link(env, name) {
-  return join(await cargoBuild(env, "release", "-p", `belljar-${name}`), `belljar_${name}.wasm`);
+async function link(env, name, ...args) {
+  return join(await cargoBuild(env, "release", "-p", `belljar-${name}`, ...args), `belljar_${name}.wasm`);
 }
 
 export async function build(env) {
   // Cargo builds one thing at a time in each profile, and much of that on one core.
-  const [[core, agent, interpreter], guests] = await together([
-    (async () => [await link(env, "core"), await link(env, "agent"), await link(env, "interpreter")])(),
+  const [[core, agent, interpreter, starter], guests] = await together([
+    (async () => [
+      await link(env, "core"),
+      await link(env, "agent"),
+      await link(env, "interpreter"),
+      await link(env, "starter", ...SMALLEST),
+    ])(),
     cargoBuild(env, "guest", "-p", "belljar-javascript"),
   ]);
   const quickjs = join(guests, "belljar_javascript.wasm");
@@ -133,6 +141,7 @@ export async function build(env) {
     core,
     agent,
     interpreter,
+    starter,
     quickjs,
     "hosts",
     "prelude",
@@ -147,11 +156,12 @@ export async function build(env) {
     await bind(env, "core", core);
     await bind(env, "agent", agent);
     await bind(env, "interpreter", interpreter);
+    await bind(env, "starter", starter);
     // The Worker Loader takes bytes, and importing a .wasm file gives a compiled module.
     copyFileSync(join(dist, "interpreter.wasm"), join(dist, "interpreter.bin"));
     writeFileSync(join(dist, "javascript.wasm"), await buildJavaScriptGuest(quickjs, (await loadCore()).bundleGuest));
     await bundleHosts();
-    await buildPlayground(dist);
+    await buildPlayground(dist, join(bindingsOf("starter"), "factory.js"));
     await (await import("./edge-compiler.mjs")).buildEdgeCompiler(dist);
     declareTypes(env);
   });

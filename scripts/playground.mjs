@@ -6,28 +6,46 @@ import { root } from "./lib/run.mjs";
 const STATIC_FILES = ["index.html", "icon.svg", "_headers"];
 const RUNTIME_FILES = [
   "core.wasm",
+  "starter.wasm",
   "javascript.wasm",
   "agent.wasm",
   "browser-sandbox-worker.js",
   "browser-compiler-worker.js",
 ];
 
-export async function buildPlayground(dist) {
+/** The starter is bundled apart from the page, since the two give "#core" different meanings. */
+const starterApart = {
+  name: "starter apart",
+  setup: (build) => build.onResolve({ filter: /\/starter\.js$/ }, () => ({ path: "./starter.js", external: true })),
+};
+
+export async function buildPlayground(dist, starterGlue) {
   const site = join(dist, "www");
   rmSync(site, { recursive: true, force: true });
   mkdirSync(site);
   for (const name of STATIC_FILES) copyFileSync(join(root, "www", name), join(site, name));
   for (const name of RUNTIME_FILES) copyFileSync(join(dist, name), join(site, name));
-  await (await import("esbuild")).build({
+  const { build } = await import("esbuild");
+  const common = {
     absWorkingDir: root,
-    entryPoints: { app: "www/main.tsx" },
     outdir: site,
     bundle: true,
-    splitting: true,
     minify: true,
     format: "esm",
     target: "es2022",
-    define: { COMPILER_BYTES: String(statSync(join(dist, "browser-compiler-worker.js")).size) },
     logLevel: "warning",
+  };
+  await build({
+    ...common,
+    entryPoints: { app: "www/main.tsx" },
+    splitting: true,
+    plugins: [starterApart],
+    define: { COMPILER_BYTES: String(statSync(join(dist, "browser-compiler-worker.js")).size) },
+  });
+  await build({
+    ...common,
+    entryPoints: { starter: "www/state/starter.ts", "starter-worker": "hosts/browser/sandbox-worker.ts" },
+    splitting: true,
+    alias: { "#core": starterGlue },
   });
 }

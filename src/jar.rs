@@ -113,10 +113,10 @@ impl Jar {
         let upstream = tool.upstream.and_then(|index| self.gateway.upstreams.get(index));
         let (is_raw, learner) = (style == Style::Raw && upstream.is_some(), tool.clone());
         let reply = match upstream {
-            Some(upstream) => {
+            Some(upstream) if !crate::IS_STARTER => {
                 Box::pin(async move { upstream.call(&tool.member, &tool.spec, &arguments, is_raw).await })
             }
-            None => self.ports.tools.call(&route.name, &arguments, None),
+            _ => self.ports.tools.call(&route.name, &arguments, None),
         };
         if is_raw || !learner.is_learning() {
             reply

@@ -37,9 +37,17 @@ pub mod store;
 mod text;
 #[cfg(feature = "full")]
 pub mod upstream;
-#[cfg(all(target_arch = "wasm32", any(feature = "core", feature = "agent", feature = "interpreter")))]
+#[cfg(all(
+    target_arch = "wasm32",
+    any(feature = "core", feature = "agent", feature = "interpreter", feature = "starter")
+))]
 pub mod web;
 #[cfg(feature = "full")]
 pub mod wire;
 #[cfg(feature = "full")]
 pub mod workspace;
+
+/// Whether this is `starter.wasm`, which only runs JavaScript with host tools. The linker drops what a test of this
+/// cuts off, except for an `.await`: that stays in its future's states.
+const IS_STARTER: bool = cfg!(all(feature = "starter", not(any(feature = "core", feature = "agent"))));
+const NOT_IN_STARTER: &str = "this needs core.wasm, and only starter.wasm is loaded";

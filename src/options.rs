@@ -5,7 +5,8 @@ use crate::limits::ChosenLimits;
 use crate::policy::Unmatched;
 use crate::upstream::{McpServer, OpenApiService};
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
 #[serde(rename_all = "camelCase")]
@@ -18,7 +19,9 @@ pub enum Isolation {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Options {
     pub tools: IndexMap<String, ToolSpec>,
+    #[serde(deserialize_with = "beyond_starter")]
     pub mcp_servers: IndexMap<String, McpServer>,
+    #[serde(deserialize_with = "beyond_starter")]
     pub openapi: IndexMap<String, OpenApiService>,
     /// The tools that are also listed as ordinary MCP tools.
     pub direct: Vec<String>,
@@ -42,15 +45,21 @@ pub struct Options {
     pub token: Option<String>,
     /// The bearer token for the `/runs` routes.
     pub approver_token: Option<String>,
+    #[serde(deserialize_with = "beyond_starter")]
     pub jwt: Option<JwtOptions>,
     /// Refuse HTTP requests until a credential is configured.
     pub require_auth: bool,
     /// Turns on `/proxy`, through which agents in pages reach their tools.
+    #[serde(deserialize_with = "beyond_starter")]
     pub proxy: Option<ProxyOptions>,
     /// The names, without ports, that the Host header may carry. Left out, any may.
     pub allowed_hosts: Option<Vec<String>>,
     /// The origins, besides the server's own, whose pages may call it.
     pub allowed_origins: Vec<String>,
+}
+
+fn beyond_starter<'de, D: Deserializer<'de>, T: Deserialize<'de>>(reader: D) -> Result<T, D::Error> {
+    if crate::IS_STARTER { Err(D::Error::custom(crate::NOT_IN_STARTER)) } else { T::deserialize(reader) }
 }
 
 #[derive(Deserialize)]

@@ -18,17 +18,17 @@ function start(script: URL): Worker {
   }
 }
 
-export function spawner(core: WebAssembly.Module): Host["spawn"] {
+/** The `sandbox` script must hold the glue of `core`. */
+export function spawner(core: WebAssembly.Module, sandbox = SCRIPTS.sandbox): Host["spawn"] {
   return (kind, onMessage, onExit) => {
-    const worker = start(SCRIPTS[kind]);
+    const script = { ...SCRIPTS, sandbox }[kind];
+    const worker = start(script);
     worker.onmessage = (event) => onMessage(event.data);
     worker.onerror = (event) => {
       // The run's outcome reports it, so the page's own error handlers need not hear of it.
       event.preventDefault();
       // A browser does not say why a script was not loaded.
-      onExit(
-        event.message || `the page could not load ${SCRIPTS[kind]}. Check that it is served, and the CSP's worker-src`,
-      );
+      onExit(event.message || `the page could not load ${script}. Check that it is served, and the CSP's worker-src`);
     };
     if (kind === "sandbox") worker.postMessage(core);
     return {

@@ -55,6 +55,9 @@ pub struct Admitted {
 /// # Errors
 /// `limit_exceeded` for a module that is too large, and `invalid_module` with the reason for any other refusal.
 pub fn admit(bytes: &[u8], limits: &Limits) -> Result<Admitted, Failure> {
+    if crate::IS_STARTER {
+        return Err(Failure::unavailable(crate::NOT_IN_STARTER));
+    }
     limits.check_size(Limit::ModuleBytes, "the module", bytes.len())?;
     let shape = inspect::inspect(bytes)?;
     let facts = Facts {

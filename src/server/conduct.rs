@@ -169,6 +169,7 @@ impl Overseer for Oversight<'_> {
         }
         match call.route.target {
             Target::Tool(_) | Target::CatchAll => server.jar.call(call),
+            _ if crate::IS_STARTER => Box::pin(std::future::ready(Err(Failure::unavailable(crate::NOT_IN_STARTER)))),
             Target::Message => Box::pin(async move {
                 let reply = server.message(call.arguments.get(), &self.nested, &Transport::default()).await;
                 Ok(reply.map_or_else(|| "null".to_owned(), |reply| reply.text))

@@ -65,7 +65,8 @@ impl Server {
         let guard = guard::Guard::new(&options, &mut problems);
         let auth = auth::Auth::new(&options, &mut problems);
         let workspaces = workspace::Workspaces::new(&options, &jar.ports, &mut problems);
-        let proxy = options.proxy.as_ref().map(|proxy| proxy::Proxy::new(proxy, &mut problems));
+        let proxy =
+            options.proxy.as_ref().filter(|_| !crate::IS_STARTER).map(|proxy| proxy::Proxy::new(proxy, &mut problems));
         let globs = options.direct.iter().map(|pattern| Glob::new(pattern));
         let direct =
             globs.filter_map(|glob| glob.map_err(|problem| problems.push(format!("direct: {problem}"))).ok()).collect();

@@ -9,6 +9,7 @@ mod outage;
 mod service;
 mod settings;
 
+use crate::IS_STARTER;
 use crate::catalog::ToolSpec;
 use crate::error::{Code, Failure};
 use crate::limits::Limits;
@@ -164,14 +165,17 @@ impl Gateway {
             Ok(source) => upstreams.push(Rc::new(Upstream { name, source, listing: RefCell::default(), is_stale })),
             Err(problem) => problems.push(format!("{key}.{name}: {problem}")),
         };
-        for (name, server) in servers {
-            let is_stale = Rc::new(Cell::new(false));
-            let client = mcp::Client::new(&name, server, is_stale.clone(), ports, limits);
-            add("mcpServers", name, is_stale, client.map(Source::Mcp));
-        }
-        for (name, settings) in services {
-            let service = service::Service::new(settings, ports, limits);
-            add("openapi", name, Rc::default(), service.map(|it| Source::OpenApi(Box::new(it))));
+        // The starter's options can name no upstream.
+        if !IS_STARTER {
+            for (name, server) in servers {
+                let is_stale = Rc::new(Cell::new(false));
+                let client = mcp::Client::new(&name, server, is_stale.clone(), ports, limits);
+                add("mcpServers", name, is_stale, client.map(Source::Mcp));
+            }
+            for (name, settings) in services {
+                let service = service::Service::new(settings, ports, limits);
+                add("openapi", name, Rc::default(), service.map(|it| Source::OpenApi(Box::new(it))));
+            }
         }
         Self { upstreams, version: Rc::default(), ports: ports.clone(), limits, is_closed: Cell::new(false) }
     }
@@ -185,7 +189,7 @@ impl Gateway {
         let (clock, timeout_ms) = (&self.ports.clock, f64::from(self.limits.connect_timeout_ms));
         let upstreams: Vec<_> = self.upstreams.iter().map(|it| (it, is_named(&it.name))).collect();
         for (upstream, is_named) in &upstreams {
-            if !self.is_closed.get() && upstream.is_due(clock.steady_ms(), *is_named, timeout_ms) {
+            if !IS_STARTER && !self.is_closed.get() && upstream.is_due(clock.steady_ms(), *is_named, timeout_ms) {
                 self.load(upstream);
             }
         }
@@ -222,7 +226,7 @@ impl Gateway {
         self.is_closed.set(true);
         for upstream in &self.upstreams {
             upstream.listing.borrow_mut().loading = None;
-            if let Source::Mcp(client) = &upstream.source {
+            if !IS_STARTER && let Source::Mcp(client) = &upstream.source {
                 client.disconnect();
             }
         }

@@ -1,24 +1,24 @@
 //! What TypeScript calls. Values cross as JSON text, so that numbers keep their digits.
 
+#[cfg(feature = "core")]
+mod beyond_starter;
+
 use super::controls::Controls;
-use super::fetch::{WebRequest, respond};
 use super::host::Host;
 use crate::error::Failure;
-use crate::limits::LONGEST_MS;
+use crate::json;
 use crate::options::Options;
 use crate::policy::Rights;
 use crate::ports::unless;
 use crate::program::Program;
 use crate::run::Report;
-use crate::server::{Refusal, Search, Server, Transport};
-use crate::{json, module};
-use js_sys::{Promise, Uint8Array};
+use crate::server::{Refusal, Search, Server};
+use js_sys::Promise;
 use serde_json::json;
 use std::cell::Cell;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::future_to_promise;
-use web_sys::Request;
 
 #[wasm_bindgen]
 pub struct Core {
@@ -50,18 +50,6 @@ impl Core {
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
-    pub fn resume(&self, run_id: String, controls: Controls) -> Promise {
-        self.outcome(async move |server| {
-            Ok(server.collect(&run_id, &controls.caller(server), controls.cancellation()).await)
-        })
-    }
-
-    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
-    pub fn replay(&self, journal: String, controls: Controls) -> Promise {
-        self.outcome(async move |server| Ok(server.replay(&journal, controls.cancellation()).await))
-    }
-
-    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
     pub fn approve(&self, run_id: String, approval: String, controls: Controls) -> Promise {
         self.as_approver(async move |server| {
             Ok(json::text(&server.approve(&run_id, &approval, controls.caller(server)).await?))
@@ -84,96 +72,17 @@ impl Core {
         self.as_approver(async move |server| Ok(server.journal(&run_id, None).await?.unwrap_or_default()))
     }
 
-    /// The module, or the error.
-    #[wasm_bindgen(unchecked_return_type = "Promise<Uint8Array | string>")]
-    pub fn compile(&self, source: String, timeout_ms: Option<f64>) -> Promise {
-        let server = self.server.clone();
-        future_to_promise(async move {
-            let timeout_ms = timeout_ms.map_or(server.jar.limits.compile_timeout_ms, |ms| (ms as u32).min(LONGEST_MS));
-            let compiled = unless(server.closed(), server.jar.loader.compile(&source, timeout_ms)).await;
-            Ok(match compiled.unwrap_or_else(|| Err(Failure::cancelled())) {
-                Ok(module) => Uint8Array::from(&module[..]).into(),
-                Err(failure) => failure.message.as_str().into(),
-            })
-        })
-    }
-
-    /// Whether a module would be admitted.
-    pub fn check(&self, bytes: &[u8]) -> String {
-        json::text(&match module::admit(bytes, &self.server.jar.limits) {
-            Ok(admitted) => json!({ "admitted": true, "module": admitted.facts }),
-            Err(failure) => json!({ "admitted": false, "error": failure.to_string(), "errorDetails": failure }),
-        })
-    }
-
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
     pub fn search(&self, arguments: String) -> Promise {
         self.promise(async move |server| {
             let (search, gate): (Search, _) = (json::read(&arguments)?, server.jar.gate_for(&arguments).await);
             let tools = gate.search(search.query.as_deref().unwrap_or_default(), search.limit(), &Rights::default());
-            let mut found = json!({ "tools": tools });
+            #[cfg(feature = "core")]
             if let Some(exports) = server.search_library(&search, &server.own_caller()).await? {
-                found["library"] = json!(exports);
+                return Ok(json!({ "tools": tools, "library": exports }).to_string());
             }
-            Ok(found.to_string())
+            Ok(json!({ "tools": tools }).to_string())
         })
-    }
-
-    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
-    pub fn declarations(&self) -> Promise {
-        self.promise(async |server| Ok(server.jar.gate_for("").await.declarations()))
-    }
-
-    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
-    pub fn instructions(&self) -> Promise {
-        self.promise(async |server| Ok(server.instructions().await))
-    }
-
-    /// Waits for every upstream to answer or fail.
-    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
-    pub fn status(&self) -> Promise {
-        self.promise(async |server| {
-            server.jar.gateway.refresh(|_| true).await;
-            Ok(json::text(&server.jar.gate().status()))
-        })
-    }
-
-    #[wasm_bindgen(unchecked_return_type = "Promise<string>", js_name = beginLogin)]
-    pub fn begin_login(&self, name: String, redirect_url: String) -> Promise {
-        self.promise(async move |server| server.begin_login(&name, &redirect_url).await)
-    }
-
-    #[wasm_bindgen(unchecked_return_type = "Promise<string>", js_name = finishLogin)]
-    pub fn finish_login(&self, redirected_to: String) -> Promise {
-        self.promise(async move |server| server.finish_login(&redirected_to).await)
-    }
-
-    /// The reply on one line, if there is one to send. All messages here count as one connection.
-    #[wasm_bindgen(unchecked_return_type = "Promise<string | undefined>")]
-    pub fn message(&self, text: String, controls: Controls) -> Promise {
-        let (server, can_elicit) = (self.server.clone(), self.can_elicit.clone());
-        future_to_promise(async move {
-            let transport = Transport {
-                connection: Some("direct".to_owned()),
-                outlet: controls.outlet(),
-                can_elicit: can_elicit.get(),
-                ..Transport::default()
-            };
-            let reply = server.message(&text, &server.own_caller(), &transport).await;
-            can_elicit.update(|known| reply.as_ref().and_then(|reply| reply.handshake).unwrap_or(known));
-            Ok(reply.filter(|reply| !reply.is_cancelled).map(|reply| json::on_one_line(reply.text)).into())
-        })
-    }
-
-    #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
-    pub fn fetch(&self, request: Request) -> Promise {
-        let server = self.server.clone();
-        future_to_promise(async move { Ok(respond(server.fetch(&WebRequest::new(request)).await)?.into()) })
-    }
-
-    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
-    pub fn workspace(&self, command: String) -> Promise {
-        self.promise(async move |server| server.operate_workspace(&command).await)
     }
 
     /// Ends when the process's own session has.
@@ -181,20 +90,11 @@ impl Core {
         let server = self.server.clone();
         server.close();
         future_to_promise(async move {
+            #[cfg(feature = "core")]
             server.end_session(&server.own_caller()).await;
             Ok(JsValue::UNDEFINED)
         })
     }
-}
-
-/// From a config file's text to `{ options, problems }`, as JSON. `variables` fills its placeholders.
-///
-/// # Errors
-/// For a file that can't be used at all.
-#[wasm_bindgen(js_name = readConfig)]
-pub fn read_config(text: &str, variables: &str) -> Result<String, JsError> {
-    let config = crate::config::read(text, &serde_json::from_str(variables)?);
-    Ok(json::text(&config.map_err(|problems| JsError::new(&problems.join("\n")))?))
 }
 
 impl Core {

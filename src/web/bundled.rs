@@ -12,7 +12,7 @@ const SECTION: &str = "belljar";
 ///
 /// # Errors
 /// If it is refused, or its instances could not be wiped between runs.
-#[wasm_bindgen(js_name = bundleGuest)]
+#[cfg_attr(feature = "core", wasm_bindgen(js_name = bundleGuest))]
 pub fn bundle_guest(module: &[u8], memory: &[u8]) -> Result<Vec<u8>, JsError> {
     let mut admitted = module::admit(&module::with_memory(module, memory)?, &Limits::default())?;
     if admitted.changes_segments {

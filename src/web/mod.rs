@@ -3,7 +3,7 @@
 #[cfg(feature = "agent")]
 mod agent;
 mod answer;
-#[cfg(feature = "core")]
+#[cfg(any(feature = "core", feature = "starter"))]
 mod api;
 #[cfg(feature = "full")]
 mod bundled;
@@ -11,7 +11,7 @@ mod bundled;
 mod clock;
 #[cfg(feature = "full")]
 mod compiler;
-#[cfg(feature = "core")]
+#[cfg(any(feature = "core", feature = "starter"))]
 mod controls;
 #[cfg(feature = "full")]
 mod edge;
@@ -30,7 +30,7 @@ mod ports;
 mod recycle;
 #[cfg(feature = "full")]
 mod remote;
-#[cfg(feature = "core")]
+#[cfg(any(feature = "core", feature = "starter"))]
 mod sandbox_worker;
 #[cfg(feature = "full")]
 mod services;
@@ -43,7 +43,7 @@ mod tools;
 #[cfg(feature = "full")]
 mod worker;
 
-#[cfg(feature = "core")]
+#[cfg(any(feature = "core", feature = "starter"))]
 pub use api::Core;
 use wasm_bindgen::prelude::*;
 

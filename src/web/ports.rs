@@ -8,6 +8,7 @@ use super::host::Host;
 use super::pool::Pool;
 use super::remote::SANDBOXES;
 use super::tools::WebTools;
+use crate::IS_STARTER;
 use crate::limits::Limits;
 use crate::options::{Isolation, Options};
 use crate::ports::{Clock, Compiler, Engine, Folder, Ports, Records, Store};
@@ -19,7 +20,7 @@ use std::rc::Rc;
 /// # Errors
 /// For an option that this host can't honour.
 pub fn of_host(host: Host, options: &Options) -> Result<(Ports, Limits), String> {
-    let edge = host.edge();
+    let (edge, store) = if IS_STARTER { (None, None) } else { (host.edge(), host.store()) };
     if edge.is_some() && options.isolation == Some(Isolation::Worker) {
         return Err("isolation: Cloudflare has no Worker to terminate, so it is always inline".to_owned());
     }
@@ -34,7 +35,7 @@ pub fn of_host(host: Host, options: &Options) -> Result<(Ports, Limits), String>
         }
     };
     let clock: Rc<dyn Clock> = Rc::new(WebClock);
-    let records: Option<Rc<dyn Records>> = match (host.records(), host.store()) {
+    let records: Option<Rc<dyn Records>> = match (host.records(), store) {
         (Some(records), _) => Some(Rc::new(records)),
         (_, Some(store)) if store.is_durable() => {
             Some(Rc::new(SqlRecords { store: Rc::new(store), clock: clock.clone() }))

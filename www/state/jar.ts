@@ -1,10 +1,11 @@
 // The belljar in this tab. It is made anew when its settings change.
 import { computed, signal } from "@preact/signals";
-import { createBelljar } from "../../hosts/browser/index.js";
+import { javascript } from "../../hosts/browser/modules.js";
 import type { Belljar, FoundTool, Options } from "../../hosts/shared/types.js";
 import { LIBRARY } from "../demo/library.js";
 import { shopTools } from "../demo/shop.js";
 import { kept } from "./kept.js";
+import { createStarter, type Starter } from "./starter.js";
 
 export type Rule = "allow" | "ask" | "deny";
 
@@ -66,10 +67,37 @@ const options = computed((): Options => {
   };
 });
 
-let current: { options: Options; jar: Promise<Belljar>; users: number } | undefined;
+interface Opened<Jar> {
+  options: Options;
+  jar: Promise<Jar>;
+  users: number;
+}
 
-/** A jar whose settings are out of date closes once nothing uses it, so a change never stops a run. */
-export async function withJar<T>(work: (jar: Belljar) => Promise<T>): Promise<T> {
+let current: Opened<Starter> | undefined;
+/** The latest on the full core. Once there is one, the starter is not used again. */
+let full: Opened<Belljar> | undefined;
+
+const createFull = async (options: Options) => (await import("../../hosts/browser/index.js")).createBelljar(options);
+
+/** Whether a program needs more than the starter has: a compiler, admission, the library, or belljar's own tools. */
+export const needsFullCore = ({ language, code }: { language: string; code: string }): boolean =>
+  !["javascript", "typescript"].includes(language) || /import|belljar/.test(code);
+
+/** For work that starter.wasm can do, which spares a first visit the download of core.wasm. */
+export function withStarter<T>(work: (jar: Starter) => Promise<T>): Promise<T> {
+  if (full || upstreams.value.length > 0) return withJar(work);
+  if (current?.options === options.value) return using(current, work);
+  const jar = createStarter({ ...options.value, mcpServers: undefined, openapi: undefined }, javascript);
+  return using({ options: options.value, jar, users: 0 }, work);
+}
+
+export function withJar<T>(work: (jar: Belljar) => Promise<T>): Promise<T> {
+  if (full?.options !== options.value) full = { options: options.value, jar: createFull(options.value), users: 0 };
+  return using(full, work);
+}
+
+/** A jar that has been replaced closes once nothing uses it, so a change never stops a run. */
+async function using<Jar extends Starter, T>(used: Opened<Jar>, work: (jar: Jar) => Promise<T>): Promise<T> {
   const retire = (old: typeof current) =>
     old !== current &&
     old?.users === 0 &&
@@ -77,17 +105,14 @@ export async function withJar<T>(work: (jar: Belljar) => Promise<T>): Promise<T>
       (jar) => jar.close(),
       () => {},
     );
-  if (current?.options !== options.value) {
-    const old = current;
-    current = { options: options.value, jar: createBelljar(options.value), users: 0 };
-    void retire(old);
-  }
-  const used = current;
+  const old = current;
+  current = used;
+  void retire(old);
   used.users++;
   try {
     return await work(
       await used.jar.catch((error: unknown) => {
-        if (current === used) current = undefined;
+        if (current === used) current = full = undefined;
         throw error;
       }),
     );
@@ -98,7 +123,7 @@ export async function withJar<T>(work: (jar: Belljar) => Promise<T>): Promise<T>
 }
 
 export async function refreshCatalog(): Promise<void> {
-  catalog.value = (await withJar((jar) => jar.search({ limit: 50_000 }))).tools;
+  catalog.value = (await withStarter((jar) => jar.search({ limit: 50_000 }))).tools;
 }
 
 /** Gives a workspace that has never had a landing its first modules. */

@@ -2,13 +2,14 @@
 import { signal } from "@preact/signals";
 import { parseJson } from "../../hosts/shared/json.js";
 import { messageOf } from "../../hosts/shared/tools.js";
-import type { Approval, Belljar, Language, RunEvent } from "../../hosts/shared/types.js";
+import type { Approval, Language, RunEvent } from "../../hosts/shared/types.js";
 import { counted } from "../parts/format.js";
-import { stockLibrary, withJar } from "./jar.js";
+import { needsFullCore, stockLibrary, withJar, withStarter } from "./jar.js";
 import { type Shown, shown } from "./journal.js";
 import { kept } from "./kept.js";
 import { complain } from "./notice.js";
 import { program } from "./program.js";
+import type { Starter } from "./starter.js";
 
 /** Set by the build. */
 declare const COMPILER_BYTES: number;
@@ -41,6 +42,9 @@ function follower(): (event: RunEvent) => void {
   };
 }
 
+const jarFor = (program?: { language: string; code: string }): typeof withStarter =>
+  program && !needsFullCore(program) ? withStarter : withJar;
+
 export async function run(): Promise<void> {
   if (activity.value) return;
   const { language, code, input } = program.value;
@@ -57,8 +61,8 @@ export async function run(): Promise<void> {
       throw new Error(`The input is not JSON: ${messageOf(error)}`);
     }
     if (language === "assemblyscript" && !hasCompiler) await fetchCompiler(signal);
-    last.value = await withJar(async (jar) => {
-      if (code.includes("import")) await stockLibrary(jar);
+    if (code.includes("import")) await withJar(stockLibrary);
+    last.value = await jarFor({ language, code })(async (jar) => {
       activity.value = { text: language === "assemblyscript" ? "Compiling and running" : "Running" };
       const outcome = await jar.execute(
         { code, input: value, language: language as Language },
@@ -75,14 +79,15 @@ export async function run(): Promise<void> {
 
 export const stop = (): void => stopper?.abort();
 
-export async function recall(jar: Belljar, runId: string): Promise<Shown | undefined> {
+export async function recall(jar: Starter, runId: string): Promise<Shown | undefined> {
   const { outcome } = await jar.inspect(runId);
   return outcome && shown(outcome, await jar.journal(runId));
 }
 
 /** Answers any of this tab's paused runs. */
 export async function answer(runId: string, approval: Approval): Promise<void> {
-  await withJar(async (jar) => {
+  const paused = await withStarter((jar) => recall(jar, runId)).catch(() => undefined);
+  await jarFor(paused?.journal?.origin)(async (jar) => {
     const after = await jar.approve(runId, approval, { record: true }).then(shown, (error: unknown) => {
       complain(error);
       return recall(jar, runId);
@@ -92,6 +97,6 @@ export async function answer(runId: string, approval: Approval): Promise<void> {
 }
 
 export async function restoreLast(): Promise<void> {
-  const found = await withJar((jar) => recall(jar, lastRunId.value)).catch(() => undefined);
+  const found = await withStarter((jar) => recall(jar, lastRunId.value)).catch(() => undefined);
   if (!activity.value) last.value ??= found;
 }
