@@ -22,6 +22,8 @@ const CARRIED: u32 = 40;
 const LONG: u32 = 256;
 /// A function that calls nothing can't recurse, so only a large frame of one is worth counting.
 const UNCOUNTED_FRAME_BYTES: u32 = 1024;
+/// A function that loops and is this long is most likely an interpreter, which turns far more often than it calls.
+const INTERPRETER_BYTES: usize = 30_000;
 
 struct Label {
     /// The dearest path that branches here.
@@ -48,8 +50,8 @@ struct Meter<'a> {
     length: u32,
     /// What the function takes from the stack budget, if it is counted.
     frame_bytes: Option<i64>,
-    /// In a function that loops and calls nothing, the local that holds the fuel: a global costs a load and a store on
-    /// every turn. Beside calls, V8 gives such a local so many spill slots that the host's stack runs out first.
+    /// In a function that loops and seldom calls, the local that holds the fuel: a global costs a load and a store on
+    /// every turn. Around a call it goes back to the global, which also makes the function's frame larger.
     fuel_local: Option<u32>,
 }
 
@@ -62,7 +64,7 @@ pub fn meter(
     runtime: Runtime,
 ) -> Result<Vec<u8>, Error> {
     let counted = shape.calls || shape.frame_bytes > UNCOUNTED_FRAME_BYTES;
-    let has_fuel_local = shape.loops && !shape.calls;
+    let has_fuel_local = shape.loops && (!shape.calls || body.as_bytes().len() > INTERPRETER_BYTES);
     let entry_cost = 1 + shape.locals / 8;
     let mut meter = Meter {
         runtime,
@@ -261,6 +263,11 @@ impl Meter<'_> {
             }
             MemoryGrow { .. } => self.call_helper(Helper::Grow),
             Call { function_index } => self.call(function_index + IMPORTED_FUNCTIONS),
+            CallIndirect { .. } => {
+                self.store_fuel();
+                self.code.extend_from_slice(original);
+                self.load_fuel();
+            }
             ReturnCall { function_index } => {
                 self.sink().return_call(function_index + IMPORTED_FUNCTIONS);
             }

@@ -72,6 +72,19 @@ fn runaways() -> Vec<Case> {
             "timeout",
             "WASM_TIMEOUT",
         ),
+        stops(
+            "a very long function pays for what it calls through a table",
+            &format!(
+                "(table funcref (elem $burn))
+                (func $burn (local $n i32) (loop (br_if 0 (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 100000)))))
+                (func $long (local $n i32) {}
+                  (loop (call_indirect (i32.const 0)) (br_if 0 (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 100000)))))",
+                "nop ".repeat(31_000)
+            ),
+            "(call $long)",
+            "timeout",
+            "WASM_TIMEOUT",
+        ),
         stops("endless recursion", "(func $f (call $f))", "(call $f)", "trap", "WASM_TRAP: call stack exhausted"),
         stops("a memory bomb", "", &format!("{grow} unreachable"), "out_of_memory", "WASM_TRAP: out of memory"),
         gives("memory stops at the limit", "", &format!("{grow} (memory.size)"), 16),

@@ -5,6 +5,7 @@
 //! returns `value`; and where there is a library, on `__belljar.import(from, specifier, names)`.
 
 mod classes;
+mod counters;
 mod edits;
 mod entry;
 mod enums;

@@ -80,6 +80,7 @@ fn read_statements<'s>(source: &'s Lines, unit: Unit<'s>, dialect: SourceType) -
     }
     let mut lowering = Lowering::new(source, unit);
     lowering.lower_links(&parsed.program);
+    crate::counters::loosen(&parsed.program, &mut lowering.edits);
     if !is_program {
         lowering.exports = crate::exports::of(&parsed.program, source);
     }
