@@ -1,10 +1,7 @@
-// Times one runner in a process of its own, and prints the median milliseconds of each workload as JSON.
+// One runner in a process of its own. It times a workload whenever its parent asks.
 import { deepStrictEqual } from "node:assert";
 import { peers } from "./peers/runners.mjs";
 import { tools, workloads } from "./workloads.mjs";
-
-const WARM_UP_MS = 700;
-const MEASURE_MS = 1000;
 
 const belljar = (isolation) => async (functions) => {
   const { createBelljar } = await import("belljar");
@@ -23,24 +20,23 @@ const runners = { "belljar inline": belljar("inline"), "belljar worker": belljar
 
 let serial = 0;
 
-async function sample(run, { code, result }, budgetMs) {
+async function sample(run, { code, result }, budgetMs, least) {
   const times = [];
-  for (const end = performance.now() + budgetMs; times.length < 5 || performance.now() < end; ) {
+  for (const end = performance.now() + budgetMs; times.length < least || performance.now() < end; ) {
     const start = performance.now();
     // A model never sends the same text twice.
     const actual = await run(`${code} // ${serial++}`);
     times.push(performance.now() - start);
     deepStrictEqual(actual, result);
   }
-  return times.sort((a, b) => a - b)[times.length >> 1];
+  return times;
 }
 
 const start = performance.now();
 const run = await runners[process.argv[2]](tools);
 deepStrictEqual(await run(workloads.empty.code), workloads.empty.result);
-const medians = { "first result": performance.now() - start };
-for (const [name, workload] of Object.entries(workloads)) {
-  await sample(run, workload, WARM_UP_MS);
-  medians[name] = await sample(run, workload, MEASURE_MS);
-}
-process.stdout.write(JSON.stringify(medians), () => process.exit(0));
+process.send(performance.now() - start);
+process.on("message", async ({ workload, ms, least }) =>
+  process.send(await sample(run, workloads[workload], ms, least)),
+);
+process.on("disconnect", () => process.exit());
