@@ -1,22 +1,7 @@
 // One runner in a process of its own. It times a workload whenever its parent asks.
 import { deepStrictEqual } from "node:assert";
-import { peers } from "./peers/runners.mjs";
-import { tools, workloads } from "./workloads.mjs";
-
-const belljar = (isolation) => async (functions) => {
-  const { createBelljar } = await import("belljar");
-  const entries = Object.entries(functions).map(([name, execute]) => [
-    name,
-    { execute, annotations: { readOnlyHint: true } },
-  ]);
-  const jar = await createBelljar({ isolation, tools: Object.fromEntries(entries) });
-  return async (code) => {
-    const outcome = await jar.execute({ code });
-    return outcome.error ?? outcome.result;
-  };
-};
-
-const runners = { "belljar inline": belljar("inline"), "belljar worker": belljar("worker"), ...peers };
+import { runners } from "./runners.mjs";
+import { workloads } from "./workloads.mjs";
 
 let serial = 0;
 
@@ -32,11 +17,12 @@ async function sample(run, { code, result }, budgetMs, least) {
   return times;
 }
 
+process.on("disconnect", () => process.exit());
+const runner = runners[process.argv[2]];
 const start = performance.now();
-const run = await runners[process.argv[2]](tools);
-deepStrictEqual(await run(workloads.empty.code), workloads.empty.result);
+const run = await runner.start();
+await sample(run, workloads[runner.only?.[0] ?? "empty"], 0, 1);
 process.send(performance.now() - start);
 process.on("message", async ({ workload, ms, least }) =>
   process.send(await sample(run, workloads[workload], ms, least)),
 );
-process.on("disconnect", () => process.exit());

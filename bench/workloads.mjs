@@ -9,12 +9,11 @@ const customer = (id) => ({
 const range = (length, item) => Array.from({ length }, (_, index) => item(index));
 
 const pages = range(10, (page) => range(1000, (row) => customer(page * 1000 + row)));
-// Just under 1,000,000 bytes as JSON.
-const megabyte = range(4950, (id) => ({
-  ...customer(id),
-  tags: [`a${id % 5}`, `b${id % 11}`],
-  note: "lorem ipsum ".repeat(8),
-}));
+/** So many records are just under 1,000,000 bytes as JSON. */
+export const MEGABYTE_ROWS = 4950;
+export const records = (count) =>
+  range(count, (id) => ({ ...customer(id), tags: [`a${id % 5}`, `b${id % 11}`], note: "lorem ipsum ".repeat(8) }));
+const megabyte = records(MEGABYTE_ROWS);
 
 const totals = {};
 for (const { region, amount } of pages.flat()) totals[region] = (totals[region] ?? 0) + amount;
@@ -24,6 +23,11 @@ export const tools = {
   page: async ({ n }) => pages[n],
   big: async () => megabyte,
 };
+
+/** The same, as belljar's `tools` option. */
+export const readOnlyTools = Object.fromEntries(
+  Object.entries(tools).map(([name, execute]) => [name, { execute, annotations: { readOnlyHint: true } }]),
+);
 
 export const workloads = {
   empty: { code: "return 1 + 1;", result: 2 },
@@ -50,3 +54,10 @@ export const workloads = {
     result: 78498,
   },
 };
+
+/** `compute` in AssemblyScript, with its bounds checks left on. */
+export const SIEVE = `export function main(run: Run): void {
+  const N = 1000000, c = new Uint8Array(N + 1); let n = 0;
+  for (let i = 2; i <= N; i++) { if (c[i]) continue; n++; for (let j = <i64>i * i; j <= N; j += i) c[<i32>j] = 1; }
+  run.finish(n);
+}`;

@@ -8,11 +8,15 @@ const BENCHMARKS = ["peers", "compile", "fuel", "catalog", "workspace"];
 /** These take minutes, so they run only when they are named. */
 const LONG = ["soak"];
 
-await runAsScript(import.meta.url, async (names) => {
-  if (names.some((name) => ![...BENCHMARKS, ...LONG].includes(name))) {
-    throw new ScriptError(`Usage: npm run bench [-- ${[...BENCHMARKS, ...LONG].join(" | ")}]`);
+await runAsScript(import.meta.url, async (args) => {
+  const firstFlag = args.findIndex((arg) => arg.startsWith("--"));
+  const [names, flags] = firstFlag < 0 ? [args, []] : [args.slice(0, firstFlag), args.slice(firstFlag)];
+  if (names.some((name) => ![...BENCHMARKS, ...LONG].includes(name)) || (flags.length > 0 && names.length !== 1)) {
+    throw new ScriptError(
+      `Usage: npm run bench [-- NAME... | NAME FLAG...]\nNames: ${[...BENCHMARKS, ...LONG].join(", ")}`,
+    );
   }
   await build(await setUp());
   console.log(`Node ${process.version} on ${cpus().length} cores of ${cpus()[0]?.model}`);
-  for (const name of names.length > 0 ? names : BENCHMARKS) run(process.execPath, [`bench/${name}.mjs`]);
+  for (const name of names.length > 0 ? names : BENCHMARKS) run(process.execPath, [`bench/${name}.mjs`, ...flags]);
 });

@@ -1,0 +1,63 @@
+// Everything that is timed, each as `async () => (code) => result`. Nothing is imported before it is asked for.
+import { join } from "node:path";
+import { peers } from "./peers/runners.mjs";
+import { readOnlyTools, SIEVE, tools } from "./workloads.mjs";
+
+const resultOf = ({ result, error }) => error ?? result;
+
+const belljar = (isolation) => async () => {
+  const { createBelljar } = await import("belljar");
+  const jar = await createBelljar({ isolation, tools: readOnlyTools });
+  return async (code) => resultOf(await jar.execute({ code }));
+};
+
+async function compiledSieve() {
+  const { createBelljar } = await import("belljar");
+  const jar = await createBelljar();
+  const { module, error } = await jar.compile(SIEVE);
+  if (error) throw new Error(error);
+  return async () => resultOf(await jar.execute({ code: module }));
+}
+
+/** The tools live in the Worker, and each run is one request over loopback. */
+const onWorkerd = (entry) => async () => {
+  const [{ build }, { Miniflare }] = await Promise.all([import("esbuild"), import("miniflare")]);
+  const dist = join(import.meta.dirname, "..", "dist");
+  const { outputFiles, metafile } = await build({
+    entryPoints: [join(import.meta.dirname, entry)],
+    bundle: true,
+    format: "esm",
+    conditions: ["workerd"],
+    external: ["*.wasm", "*.bin", "cloudflare:*"],
+    write: false,
+    metafile: true,
+  });
+  const imported = new Set(Object.values(metafile.outputs)[0].imports.map(({ path }) => path));
+  const binaries = [...imported]
+    .filter((path) => path.startsWith("./"))
+    .map((path) => ({ type: path.endsWith(".wasm") ? "CompiledWasm" : "Data", path: join(dist, path) }));
+  const workerd = new Miniflare({
+    host: "127.0.0.1",
+    cf: false,
+    compatibilityDate: "2026-04-26",
+    modulesRoot: dist,
+    modules: [{ type: "ESModule", path: join(dist, "bench.js"), contents: outputFiles[0].text }, ...binaries],
+    workerLoaders: { LOADER: {} },
+  });
+  await workerd.ready;
+  return async (body) => (await workerd.dispatchFetch("http://localhost/", { method: "POST", body })).json();
+};
+
+const peer = (name) => () => peers[name](tools);
+
+/** `only` names a runner's workloads, if it lacks some. One that `isRemote` has no import of its own to time. */
+export const runners = {
+  inline: { start: belljar("inline") },
+  "quickjs-emscripten": { start: peer("quickjs-emscripten") },
+  "isolated-vm": { start: peer("isolated-vm"), flags: ["--no-node-snapshot"] },
+  worker: { start: belljar("worker") },
+  run: { start: peer("run") },
+  workerd: { start: onWorkerd("belljar-worker.mjs"), isRemote: true },
+  "@cloudflare/codemode": { start: onWorkerd("peers/codemode-worker.mjs"), isRemote: true },
+  assemblyscript: { start: compiledSieve, only: ["compute"] },
+};
