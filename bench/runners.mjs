@@ -19,9 +19,13 @@ async function compiledSieve() {
   return async () => resultOf(await jar.execute({ code: module }));
 }
 
-/** The tools live in the Worker, and each run is one request over loopback. */
+/**
+ * The tools live in the Worker, and each run is one request over loopback. It goes by node:http straight to the Worker,
+ * because `fetch` and miniflare's router together cost more than a short run.
+ */
 const onWorkerd = (entry) => async () => {
-  const [{ build }, { Miniflare }] = await Promise.all([import("esbuild"), import("miniflare")]);
+  const needed = ["esbuild", "miniflare", "node:http", "node:stream/consumers"];
+  const [{ build }, { Miniflare }, { request }, { json }] = await Promise.all(needed.map((name) => import(name)));
   const dist = join(import.meta.dirname, "..", "dist");
   const { outputFiles, metafile } = await build({
     entryPoints: [join(import.meta.dirname, entry)],
@@ -43,9 +47,13 @@ const onWorkerd = (entry) => async () => {
     modulesRoot: dist,
     modules: [{ type: "ESModule", path: join(dist, "bench.js"), contents: outputFiles[0].text }, ...binaries],
     workerLoaders: { LOADER: {} },
+    unsafeDirectSockets: [{ host: "127.0.0.1" }],
   });
-  await workerd.ready;
-  return async (body) => (await workerd.dispatchFetch("http://localhost/", { method: "POST", body })).json();
+  const url = await workerd.unsafeGetDirectURL();
+  return (code) =>
+    new Promise((resolve, reject) => request(url, { method: "POST" }, resolve).on("error", reject).end(code)).then(
+      json,
+    );
 };
 
 const peer = (name) => () => peers[name](tools);
