@@ -7,17 +7,8 @@ import { serialise } from "./serialise.js";
 interface Call extends Work {
   resolve(value: unknown): void;
   reject(error: Error): void;
-  /** The line that made the call, for the error if it fails. */
-  stack: string;
 }
 
-interface StackTraces {
-  stackTraceLimit: number;
-  captureStackTrace(target: object, above: unknown): void;
-}
-
-const traces = Error as unknown as StackTraces;
-const { captureStackTrace } = traces;
 const newPromise = (
   Promise as unknown as { withResolvers(): Call & { promise: Promise<unknown>; round: number } }
 ).withResolvers.bind(Promise);
@@ -32,34 +23,33 @@ function onPromise(): never {
 export function callTool(name: string, args: unknown, entry: unknown, isRaw = false): Promise<unknown> {
   const call = newPromise();
   try {
-    const json = args === undefined ? "{}" : serialise(args, { subject: "A tool's argument", onPromise });
-    (isRaw ? natives.rawQuery : natives.query)(++lastId, name, json);
+    const json =
+      args === undefined
+        ? "{}"
+        : (natives.plainJson(args) ?? serialise(args, { subject: "A tool's argument", onPromise }));
+    (isRaw ? natives.rawQuery : natives.query)(++lastId, name, json, entry);
   } catch (error) {
     call.reject(error as Error);
     return call.promise;
   }
-  // One frame is enough, and each costs as much as the rest of the call.
-  const limit = traces.stackTraceLimit;
-  traces.stackTraceLimit = 1;
-  captureStackTrace(call, entry);
-  traces.stackTraceLimit = limit;
   call.round = currentRound();
   outstanding.set(lastId, call);
   return call.promise;
 }
 
-export function settle(id: number, isOk: boolean, value: unknown): void {
+/** A call that failed has `stack`: the line that made it. */
+export function settle(id: number, value: unknown, stack?: string): void {
   const call = outstanding.get(id);
   if (!call) return;
   outstanding.delete(id);
   resume(call);
-  if (isOk) {
+  if (stack === undefined) {
     call.resolve(value);
     return;
   }
   const { message, ...details } = value as { message: string };
   const error = Object.assign(new Error(message), details);
-  error.stack = call.stack;
+  error.stack = stack;
   failedCalls.set(error, { id, message });
   call.reject(error);
 }

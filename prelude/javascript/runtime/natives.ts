@@ -2,8 +2,11 @@ import type { Natives as GlobalsNatives } from "../globals/natives.js";
 
 /** What `src/natives.rs` provides. */
 export interface Natives extends GlobalsNatives {
-  query(id: number, name: string, json: string): void;
-  rawQuery(id: number, name: string, json: string): void;
+  /** `entry` is the function that the program called. */
+  query(id: number, name: string, json: string, entry: unknown): void;
+  rawQuery(id: number, name: string, json: string, entry: unknown): void;
+  /** Gives nothing unless the value is plain data. */
+  plainJson(value: unknown): string | undefined;
   finish(json: string): void;
   fail(callId: number, json: string): void;
   /** Asks to be woken after `ms`, in place of any earlier request. Without `ms`, withdraws that. */

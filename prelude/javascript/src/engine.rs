@@ -3,12 +3,13 @@
 //! There is one context, and it lives as long as the instance. A [`Value`] owns one reference, which is what makes
 //! the calls below sound.
 
-use rquickjs_sys as sys;
-use std::borrow::Cow;
+mod value;
+
+use belljar_quickjs as sys;
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
+pub use value::{CallSite, Key, Native, Shape, Value};
 
 /// Small enough that runaway recursion gives a catchable error before the sandbox's own count stops it.
 const STACK_BYTES: u32 = 256 << 10;
@@ -17,11 +18,7 @@ thread_local! {
     static CONTEXT: Cell<*mut sys::JSContext> = const { Cell::new(null_mut()) };
     /// Rejected promises that have no handler, each with its reason.
     static UNHANDLED: RefCell<Vec<(Value, Value)>> = const { RefCell::new(Vec::new()) };
-    static NATIVES: RefCell<Vec<Native>> = const { RefCell::new(Vec::new()) };
 }
-
-/// Its arguments are padded with `undefined`.
-pub type Native = fn(&[Value; 3]) -> Value;
 
 fn context() -> *mut sys::JSContext {
     CONTEXT.get()
@@ -132,178 +129,4 @@ pub unsafe fn evaluate_bytecode(bytecode: &[u8]) -> Result<Value, Value> {
     let function =
         Value::checked(unsafe { sys::JS_ReadObject(context(), bytecode.as_ptr(), bytecode.len() as u32, flags) })?;
     Value::checked(unsafe { sys::JS_EvalFunction(context(), function.into_raw()) })
-}
-
-/// An interned property name.
-pub struct Key(sys::JSAtom);
-
-impl Key {
-    /// `name` is UTF-8 that may hold surrogates.
-    pub fn new(name: &[u8]) -> Self {
-        // QuickJS's own lookup by bytes can take UTF-8 for a Latin-1 name with the same bytes.
-        let name = Value::string(name);
-        Self(unsafe { sys::JS_ValueToAtom(context(), name.0) })
-    }
-}
-
-impl Drop for Key {
-    fn drop(&mut self) {
-        unsafe { sys::JS_FreeAtom(context(), self.0) }
-    }
-}
-
-#[repr(transparent)]
-pub struct Value(sys::JSValue);
-
-impl Drop for Value {
-    fn drop(&mut self) {
-        unsafe { sys::JS_FreeValue(context(), self.0) }
-    }
-}
-
-impl From<bool> for Value {
-    fn from(value: bool) -> Self {
-        Self(if value { sys::JS_TRUE } else { sys::JS_FALSE })
-    }
-}
-
-impl From<i32> for Value {
-    fn from(value: i32) -> Self {
-        Self(sys::JS_MKVAL(sys::JS_TAG_INT, value))
-    }
-}
-
-impl From<f64> for Value {
-    fn from(value: f64) -> Self {
-        let is_integer = f64::from(value as i32).to_bits() == value.to_bits();
-        if is_integer { (value as i32).into() } else { Self(sys::__JS_NewFloat64(value)) }
-    }
-}
-
-impl Value {
-    pub const UNDEFINED: Self = Self(sys::JS_UNDEFINED);
-    pub const NULL: Self = Self(sys::JS_NULL);
-
-    pub fn duplicate(&self) -> Self {
-        Self::share(self.0)
-    }
-
-    fn share(raw: sys::JSValue) -> Self {
-        Self(unsafe { sys::JS_DupValue(context(), raw) })
-    }
-
-    fn checked(raw: sys::JSValue) -> Result<Self, Self> {
-        if raw == sys::JS_EXCEPTION { Err(Self(unsafe { sys::JS_GetException(context()) })) } else { Ok(Self(raw)) }
-    }
-
-    fn into_raw(self) -> sys::JSValue {
-        ManuallyDrop::new(self).0
-    }
-
-    /// `text` is UTF-8 that may hold surrogates.
-    pub fn string(text: &[u8]) -> Self {
-        Self(unsafe { sys::JS_NewStringLen(context(), text.as_ptr().cast(), text.len() as u32) })
-    }
-
-    pub fn buffer(bytes: &[u8]) -> Self {
-        Self(unsafe { sys::JS_NewArrayBufferCopy(context(), bytes.as_ptr(), bytes.len() as u32) })
-    }
-
-    pub fn object() -> Self {
-        Self(unsafe { sys::JS_NewObject(context()) })
-    }
-
-    /// An array of the values from `start` on, which it takes out of `stack`.
-    pub fn array(stack: &mut Vec<Self>, start: usize) -> Self {
-        let items = &stack[start..];
-        let array = Self(unsafe { sys::JS_NewArrayFrom(context(), items.len() as c_int, items.as_ptr().cast()) });
-        // The array owns their references now.
-        unsafe { stack.set_len(start) };
-        array
-    }
-
-    pub fn function(name: &CStr, native: Native) -> Self {
-        unsafe extern "C" fn call(_: *mut sys::JSContext, _: u64, _: c_int, arguments: *mut u64, index: c_int) -> u64 {
-            let native = NATIVES.with_borrow(|natives| natives[index as usize]);
-            // QuickJS pads the arguments to the length that the function was made with.
-            native(unsafe { &*arguments.cast() }).into_raw()
-        }
-        type WithIndex = unsafe extern "C" fn(*mut sys::JSContext, u64, c_int, *mut u64, c_int) -> u64;
-        let index = NATIVES.with_borrow_mut(|natives| {
-            natives.push(native);
-            natives.len() as c_int - 1
-        });
-        let kind = sys::JSCFunctionEnum_JS_CFUNC_generic_magic;
-        // The C API takes every kind of function as one type, and casts it back by `kind`.
-        let call = unsafe { std::mem::transmute::<WithIndex, sys::JSCFunction>(call) };
-        Self(unsafe { sys::JS_NewCFunction2(context(), call, name.as_ptr(), 3, kind, index) })
-    }
-
-    /// Makes an own property, as `JSON.parse` does: no setter runs, not even `__proto__`.
-    pub fn define(&self, key: &Key, value: Self) {
-        unsafe { sys::JS_DefinePropertyValue(context(), self.0, key.0, value.into_raw(), sys::JS_PROP_C_W_E as c_int) };
-    }
-
-    pub fn get(&self, name: &CStr) -> Result<Self, Self> {
-        Self::checked(unsafe { sys::JS_GetPropertyStr(context(), self.0, name.as_ptr()) })
-    }
-
-    pub fn call(&self, arguments: &[Self]) -> Result<Self, Self> {
-        let (count, first) = (arguments.len() as c_int, arguments.as_ptr().cast_mut().cast());
-        Self::checked(unsafe { sys::JS_Call(context(), self.0, sys::JS_UNDEFINED, count, first) })
-    }
-
-    pub fn is_undefined(&self) -> bool {
-        self.0 == sys::JS_UNDEFINED
-    }
-
-    pub fn is_true(&self) -> bool {
-        self.0 == sys::JS_TRUE
-    }
-
-    pub fn number(&self) -> Option<f64> {
-        let mut number = 0.0;
-        unsafe {
-            (sys::JS_IsNumber(self.0) && sys::JS_ToFloat64(context(), &mut number, self.0) == 0).then_some(number)
-        }
-    }
-
-    /// Lends the text of a string, with lone surrogates replaced. Anything else counts as empty.
-    pub fn with_text<T>(&self, read: impl FnOnce(&str) -> T) -> T {
-        let mut length = 0;
-        let is_string =
-            matches!(unsafe { sys::JS_VALUE_GET_TAG(self.0) }, sys::JS_TAG_STRING | sys::JS_TAG_STRING_ROPE);
-        let start = if is_string {
-            unsafe { sys::JS_ToCStringLen2(context(), &mut length, self.0, false) }
-        } else {
-            null_mut()
-        };
-        if start.is_null() {
-            return read("");
-        }
-        let result = read(&well_formed(unsafe { std::slice::from_raw_parts(start.cast(), length as usize) }));
-        unsafe { sys::JS_FreeCString(context(), start) };
-        result
-    }
-
-    /// A copy of a `Uint8Array`'s bytes. Anything else counts as empty.
-    pub fn bytes(&self) -> Vec<u8> {
-        let mut length = 0;
-        let start = unsafe { sys::JS_GetUint8Array(context(), &mut length, self.0) };
-        if start.is_null() {
-            drop(Self::checked(sys::JS_EXCEPTION));
-            return Vec::new();
-        }
-        unsafe { std::slice::from_raw_parts(start, length as usize) }.to_vec()
-    }
-}
-
-/// A lone surrogate is three bad bytes, which must give one replacement character.
-fn well_formed(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
-        let mend = |chunk: std::str::Utf8Chunk<'_>| {
-            [chunk.valid(), if chunk.invalid() == [0xed] { "\u{fffd}" } else { "" }].concat()
-        };
-        Cow::Owned(bytes.utf8_chunks().map(mend).collect())
-    })
 }

@@ -2,7 +2,7 @@
 
 use crate::engine::{self, Value};
 use crate::json;
-use crate::natives::{self, CATALOG, NOW_MS, RANDOM, SCRIPT};
+use crate::natives::{self, CALL_SITES, CATALOG, NOW_MS, RANDOM, SCRIPT};
 use crate::outbox::{self, Frame};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
@@ -92,7 +92,11 @@ impl EventLoop {
                     self.run(&self.start, &[program, value()])?;
                 }
             }
-            REPLY | FAILURE => _ = self.run(&self.settle, &[f64::from(id).into(), (kind == REPLY).into(), value()])?,
+            REPLY | FAILURE => {
+                let site = CALL_SITES.with_borrow_mut(|sites| sites.remove(&id)).filter(|_| kind == FAILURE);
+                let stack = site.map_or(Value::UNDEFINED, |site| site.describe());
+                self.run(&self.settle, &[f64::from(id).into(), value(), stack])?;
+            }
             WAKE => _ = self.run(&self.wake, &[])?,
             HELD => _ = self.run(&self.held, &[])?,
             _ => {}

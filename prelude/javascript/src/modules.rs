@@ -18,7 +18,7 @@ fn hook(index: usize, names: &[&CStr]) -> Result<Value, Value> {
     hook.call(&names.iter().map(|name| Value::string(name.to_bytes())).collect::<Vec<_>>())
 }
 
-pub fn set_hooks([resolve, load, _]: &[Value; 3]) -> Value {
+pub fn set_hooks([resolve, load, ..]: &[Value; 4]) -> Value {
     HOOKS.set(Some([resolve.duplicate(), load.duplicate()]));
     engine::set_module_loader(
         |importer, specifier| hook(0, &[importer, specifier]),
@@ -39,7 +39,7 @@ fn describe(Module { script, imports, exports }: &Module) -> serde_json::Value {
 }
 
 /// As JSON: a module's code without types, its imports and its exports; or its syntax error.
-pub fn lower([path, source, _]: &[Value; 3]) -> Value {
+pub fn lower([path, source, ..]: &[Value; 4]) -> Value {
     let path = path.with_text(str::to_owned);
     let answer = match source.with_text(|source| belljar_normalise::module(&path, source)) {
         Ok(module) => {
@@ -56,7 +56,7 @@ pub fn lower([path, source, _]: &[Value; 3]) -> Value {
 }
 
 /// The engine's own objection to a module's code, if it has one.
-pub fn check([path, code, _]: &[Value; 3]) -> Value {
+pub fn check([path, code, ..]: &[Value; 4]) -> Value {
     let path = path.with_text(|path| CString::new(path).unwrap_or_default());
     code.with_text(|code| engine::compile_module(code, &path)).err().unwrap_or(Value::UNDEFINED)
 }

@@ -1,18 +1,21 @@
 //! The functions that the runtime's TypeScript calls, and what they know of the run. None reaches a program.
 
-use crate::engine::{self, Key, Native, Value};
+use crate::engine::{self, CallSite, Key, Native, Value};
 use crate::outbox::{self, Frame};
 use crate::{modules, url_parts};
 use belljar_normalise::Script;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::RngCore;
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 
 thread_local! {
     pub static NOW_MS: Cell<f64> = const { Cell::new(0.0) };
     pub static RANDOM: RefCell<Option<ChaCha8Rng>> = const { RefCell::new(None) };
     pub static SCRIPT: RefCell<Option<Script>> = const { RefCell::new(None) };
+    /// Where each unanswered call was made.
+    pub static CALL_SITES: RefCell<BTreeMap<u32, CallSite>> = const { RefCell::new(BTreeMap::new()) };
     /// As JSON, which few programs need parsed.
     pub static CATALOG: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
@@ -35,14 +38,15 @@ fn list<const N: usize>(items: [Value; N]) -> Value {
     Value::array(&mut items.into(), 0)
 }
 
-fn query(kind: Frame, [id, name, json]: &[Value; 3]) -> Value {
+fn query(kind: Frame, [id, name, json, entry]: &[Value; 4]) -> Value {
+    CALL_SITES.with_borrow_mut(|sites| sites.insert(whole(id), CallSite::of(entry)));
     let write =
         |name: &[u8], json: &[u8]| outbox::write(kind, whole(id), &[&(name.len() as u32).to_le_bytes(), name, json]);
     name.with_text(|name| json.with_text(|json| write(name.as_bytes(), json.as_bytes())));
     Value::UNDEFINED
 }
 
-fn locate([line, column, path]: &[Value; 3]) -> Value {
+fn locate([line, column, path, _]: &[Value; 4]) -> Value {
     let within = |script: &Script| script.position(whole(line), whole(column));
     let position = path.with_text(|path| match path {
         "" => SCRIPT.with_borrow(|script| script.as_ref().map(within)),
@@ -52,7 +56,7 @@ fn locate([line, column, path]: &[Value; 3]) -> Value {
 }
 
 /// `runtime/natives.ts` and `globals/natives.ts` give their types.
-const NATIVES: [(&CStr, Native); 21] = [
+const NATIVES: [(&CStr, Native); 22] = [
     (c"print", |[text, ..]| {
         text.with_text(outbox::print);
         Value::UNDEFINED
@@ -60,11 +64,12 @@ const NATIVES: [(&CStr, Native); 21] = [
     (c"isOutputFull", |_| outbox::is_output_full().into()),
     (c"query", |arguments| query(Frame::Query, arguments)),
     (c"rawQuery", |arguments| query(Frame::RawQuery, arguments)),
+    (c"plainJson", |[value, ..]| value.plain_json().unwrap_or(Value::UNDEFINED)),
     (c"finish", |[json, ..]| {
         json.with_text(|json| outbox::write(Frame::Finish, 0, &[json.as_bytes()]));
         Value::UNDEFINED
     }),
-    (c"fail", |[id, json, _]| {
+    (c"fail", |[id, json, ..]| {
         json.with_text(|json| outbox::write(Frame::Fail, whole(id), &[json.as_bytes()]));
         Value::UNDEFINED
     }),
@@ -95,7 +100,7 @@ const NATIVES: [(&CStr, Native); 21] = [
 pub fn all() -> Value {
     let object = Value::object();
     for (name, native) in NATIVES {
-        object.define(&Key::new(name.to_bytes()), Value::function(name, native));
+        object.define(&Key::of(&Value::ascii(name.to_bytes())), Value::function(name, native));
     }
     object
 }

@@ -18,12 +18,12 @@ fn parts(url: &Url) -> Value {
         ("search", quirks::search(url)),
         ("hash", quirks::hash(url)),
     ] {
-        object.define(&Key::new(name.as_bytes()), Value::string(text.as_bytes()));
+        object.define(&Key::of(&Value::ascii(name.as_bytes())), Value::string(text.as_bytes()));
     }
     object
 }
 
-pub fn parse([text, base, _]: &[Value; 3]) -> Value {
+pub fn parse([text, base, ..]: &[Value; 4]) -> Value {
     let url = text.with_text(|text| match base.is_undefined() {
         true => Url::parse(text),
         false => base.with_text(Url::parse)?.join(text),
@@ -31,7 +31,7 @@ pub fn parse([text, base, _]: &[Value; 3]) -> Value {
     url.as_ref().map_or(Value::UNDEFINED, parts)
 }
 
-pub fn set([href, part, value]: &[Value; 3]) -> Value {
+pub fn set([href, part, value, _]: &[Value; 4]) -> Value {
     let Ok(mut url) = href.with_text(Url::parse) else { return Value::UNDEFINED };
     let value = &value.with_text(str::to_owned);
     let accepted = part.with_text(|part| {
