@@ -1,9 +1,11 @@
 //! JSON as text. Payloads pass through the core unparsed, so numbers keep their digits and nothing is rebuilt.
 
+mod depth;
 mod images;
 mod mend;
 mod prune;
 
+pub use depth::is_deeper_than;
 pub use images::{Image, lift_images};
 pub use mend::{emptied_at, well_formed};
 pub use prune::prune;
@@ -51,23 +53,6 @@ pub fn read<T: DeserializeOwned>(json: &str) -> Result<T, String> {
 pub fn whole_number<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<u32>, D::Error> {
     let number = Option::deserialize(reader)?;
     number.map(Some).ok_or_else(|| D::Error::custom("expected a whole number, not Infinity, NaN or null"))
-}
-
-/// Whether arrays and objects in `json` nest more than `limit` deep.
-pub fn is_deeper_than(json: &str, limit: u32) -> bool {
-    let mut depth = 0u32;
-    let mut rest = json.as_bytes();
-    while let Some((byte, tail)) = rest.split_first() {
-        rest = tail;
-        match byte {
-            b'"' => rest = after_string(rest),
-            b'[' | b'{' if depth == limit => return true,
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    false
 }
 
 /// A key that some object in `json` has twice. Parsers disagree on which of the two counts.
@@ -169,12 +154,5 @@ mod tests {
         assert_eq!(visible(json), r#"{"to": "é\u202e\udb40\udc41"}"#);
         let parse = |json: &str| serde_json::from_str::<serde_json::Value>(json).expect("it is JSON");
         assert_eq!(parse(&visible(json)), parse(json));
-    }
-
-    #[test]
-    fn depth_ignores_brackets_in_strings() {
-        assert!(!is_deeper_than(r#"[{"a":"[[[\"[[["},[]]"#, 2));
-        assert!(is_deeper_than(r#"[{"a":"\\","b":[]}]"#, 2));
-        assert!(!is_deeper_than("7", 1));
     }
 }

@@ -47,6 +47,14 @@ pub trait Machine {
     fn memory_bytes(&self) -> u64;
     fn read(&self, address: u32, length: u32) -> Vec<u8>;
     fn write(&mut self, address: u32, bytes: &[u8]);
+
+    fn read_word(&self, address: u32) -> u32 {
+        u32::from_le_bytes(self.read(address, 4).try_into().unwrap_or_default())
+    }
+
+    fn clear_word(&mut self, address: u32) {
+        self.write(address, &[0; 4]);
+    }
 }
 
 /// What one event may spend.
@@ -128,14 +136,13 @@ impl<M: Machine> Sandbox<M> {
 
     fn take_outbox(&mut self) -> Result<Vec<u8>, Stop> {
         let Some(record) = self.record else { return Ok(Vec::new()) };
-        let words = u64::from_le_bytes(self.machine.read(record, 8).try_into().unwrap_or_default());
-        let (address, length) = (words as u32, (words >> 32) as u32);
+        let (address, length) = (self.machine.read_word(record), self.machine.read_word(record + 4));
         if length == 0 {
             return Ok(Vec::new());
         }
         self.check_range("the outbox", address, length)?;
         let outbox = self.machine.read(address, length);
-        self.machine.write(record + 4, &[0; 4]);
+        self.machine.clear_word(record + 4);
         Ok(outbox)
     }
 

@@ -5,9 +5,12 @@ use crate::ports::{Clock, Task};
 use futures_channel::oneshot;
 use futures_util::future::{FutureExt, abortable};
 use js_sys::Function;
+use std::cell::RefCell;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, future_to_promise};
 use web_sys::AbortSignal;
+
+const RANDOM_BATCH: usize = 64;
 
 #[wasm_bindgen]
 extern "C" {
@@ -83,8 +86,16 @@ impl Clock for WebClock {
     }
 
     fn random(&self) -> [u8; 32] {
-        let mut bytes = [0; 32];
-        get_random_values(&mut bytes);
-        bytes
+        // On Node, asking costs a tenth of a short run, however few bytes are asked for.
+        thread_local!(static UNUSED: RefCell<Vec<[u8; 32]>> = const { RefCell::new(Vec::new()) });
+        UNUSED.with_borrow_mut(|unused| {
+            loop {
+                if let Some(bytes) = unused.pop() {
+                    return bytes;
+                }
+                unused.resize(RANDOM_BATCH, [0; 32]);
+                get_random_values(unused.as_flattened_mut());
+            }
+        })
     }
 }

@@ -3,7 +3,7 @@
 use super::{message_of, steady_ms};
 use crate::module::{Pages, runtime};
 use crate::sandbox::{Export, Machine, Stop};
-use js_sys::{ArrayBuffer, Function, Object, Reflect, Uint8Array, WebAssembly};
+use js_sys::{ArrayBuffer, DataView, Function, Object, Reflect, Uint8Array, WebAssembly};
 use std::cell::Cell;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
@@ -29,7 +29,14 @@ extern "C" {
     #[wasm_bindgen(extends = Function)]
     type NumericFunction;
     #[wasm_bindgen(method, catch)]
-    fn call(this: &NumericFunction, receiver: u32, first: f64, second: f64) -> Result<Option<f64>, JsValue>;
+    fn call(this: &NumericFunction, receiver: u32, first: f64, second: f64) -> Result<f64, JsValue>;
+
+    /// A `Uint8Array` that is written to straight from the core's memory.
+    #[derive(Clone)]
+    #[wasm_bindgen(extends = Uint8Array)]
+    type Bytes;
+    #[wasm_bindgen(method, js_name = set)]
+    fn write(this: &Bytes, source: &[u8], address: u32);
 }
 
 /// A clone is another handle on the same instance.
@@ -37,9 +44,27 @@ extern "C" {
 pub struct WebMachine {
     memory: WebAssembly::Memory,
     exports: Rc<[NumericFunction]>,
-    /// The memory's buffer and its size, as of the last call that could have grown it.
-    buffer: ArrayBuffer,
-    bytes: u32,
+    /// As of the last call that could have grown the memory.
+    views: Views,
+}
+
+#[derive(Clone)]
+struct Views {
+    bytes: Bytes,
+    words: DataView,
+    length: u32,
+}
+
+impl Views {
+    fn of(memory: &WebAssembly::Memory) -> Self {
+        let buffer: ArrayBuffer = memory.buffer().unchecked_into();
+        let length = buffer.byte_length();
+        Self {
+            bytes: Uint8Array::new(&buffer).unchecked_into(),
+            words: DataView::new(&buffer, 0, length as usize),
+            length,
+        }
+    }
 }
 
 fn object(entries: &[(&str, &JsValue)]) -> Result<Object, JsValue> {
@@ -64,39 +89,45 @@ impl WebMachine {
         let imports = object(&[(runtime::IMPORT_MEMORY, &memory), (runtime::IMPORT_HAS_TIME, &has_time)])?;
         let exports = WebAssembly::Instance::new(module, &object(&[(runtime::IMPORT_MODULE, &imports)])?)?.exports();
         let export = |name: &&str| Ok(Reflect::get(&exports, &(*name).into())?.unchecked_into());
-        let buffer: ArrayBuffer = memory.buffer().unchecked_into();
         Ok(Self {
-            bytes: buffer.byte_length(),
-            buffer,
+            views: Views::of(&memory),
             memory,
             exports: Export::NAMES.iter().map(export).collect::<Result<_, JsValue>>()?,
         })
     }
 
-    pub fn view(&self, address: u32, length: u32) -> Uint8Array {
-        Uint8Array::new_with_byte_offset_and_length(&self.buffer, address, length)
+    pub fn bytes(&self) -> &Uint8Array {
+        &self.views.bytes
     }
 }
 
 impl Machine for WebMachine {
     fn call(&mut self, export: Export, [first, second]: [f64; 2]) -> Result<f64, String> {
         let result = self.exports[export as usize].call(0, first, second);
-        if !matches!(export, Export::Prepare | Export::Fuel | Export::Cause) && self.buffer.byte_length() == 0 {
-            self.buffer = self.memory.buffer().unchecked_into();
-            self.bytes = self.buffer.byte_length();
+        if !matches!(export, Export::Prepare | Export::Fuel | Export::Cause) && self.bytes().length() == 0 {
+            self.views = Views::of(&self.memory);
         }
-        result.map(Option::unwrap_or_default).map_err(|thrown| message_of(&thrown))
+        // `undefined` arrives as NaN.
+        result.map(|number| if number.is_nan() { 0.0 } else { number }).map_err(|thrown| message_of(&thrown))
     }
 
     fn memory_bytes(&self) -> u64 {
-        self.bytes.into()
+        self.views.length.into()
     }
 
     fn read(&self, address: u32, length: u32) -> Vec<u8> {
-        self.view(address, length).to_vec()
+        self.bytes().subarray(address, address + length).to_vec()
     }
 
     fn write(&mut self, address: u32, bytes: &[u8]) {
-        self.view(address, bytes.len() as u32).copy_from(bytes);
+        self.views.bytes.write(bytes, address);
+    }
+
+    fn read_word(&self, address: u32) -> u32 {
+        self.views.words.get_uint32_endian(address as usize, true)
+    }
+
+    fn clear_word(&mut self, address: u32) {
+        self.views.words.set_uint32(address as usize, 0);
     }
 }

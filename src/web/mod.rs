@@ -39,6 +39,8 @@ mod stepper;
 #[cfg(feature = "full")]
 mod system;
 #[cfg(feature = "full")]
+mod text;
+#[cfg(feature = "full")]
 mod tools;
 #[cfg(feature = "full")]
 mod worker;

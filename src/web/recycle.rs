@@ -7,15 +7,46 @@ use crate::module::Pages;
 use crate::sandbox::{Export, Machine, Stop};
 use js_sys::{Uint8Array, WebAssembly};
 use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 
 const MOST_SPARES: usize = 4;
 
+/// The memory of an instance that has not run. Most of it is zeros, which are quicker to write than to copy.
+struct Image(Vec<(Range<u32>, Option<Uint8Array>)>);
+
+impl Image {
+    const BLOCK_BYTES: u32 = 8 << 10;
+
+    fn of(machine: &WebMachine) -> Self {
+        let is_blank = |address: u32| {
+            let block = machine.read(address, Self::BLOCK_BYTES);
+            block.as_chunks().0.iter().all(|bytes| u128::from_ne_bytes(*bytes) == 0)
+        };
+        let addresses = (0..machine.memory_bytes() as u32).step_by(Self::BLOCK_BYTES as usize);
+        let blocks: Vec<_> = addresses.map(|address| (address, is_blank(address))).collect();
+        let span = |run: &[(u32, bool)]| {
+            let (start, is_blank) = run[0];
+            let end = start + run.len() as u32 * Self::BLOCK_BYTES;
+            (start..end, (!is_blank).then(|| machine.bytes().slice(start, end)))
+        };
+        Self(blocks.chunk_by(|a, b| a.1 == b.1).map(span).collect())
+    }
+
+    fn restore(&self, memory: &Uint8Array) {
+        for (span, data) in &self.0 {
+            match data {
+                Some(data) => memory.set(data, span.start),
+                None => _ = memory.fill(0, span.start, span.end),
+            }
+        }
+    }
+}
+
 pub struct Factory {
     pub module: WebAssembly::Module,
     pub is_bundled: bool,
-    /// The memory of an instance that has not run.
-    image: OnceCell<Uint8Array>,
+    image: OnceCell<Image>,
     spares: RefCell<Vec<(Pages, WebMachine)>>,
 }
 
@@ -30,7 +61,7 @@ impl Factory {
         let spare = self.spares.borrow_mut().pop_if(|spare| spare.0 == pages);
         let machine = spare.map_or_else(|| WebMachine::new(&self.module, pages), |spare| Ok(spare.1))?;
         if self.is_bundled {
-            self.image.get_or_init(|| Uint8Array::new(&machine.view(0, machine.memory_bytes() as u32)));
+            self.image.get_or_init(|| Image::of(&machine));
         }
         Ok(Recycled { machine, pages, factory: self.clone() })
     }
@@ -50,7 +81,7 @@ impl Drop for Recycled {
         let mut spares = self.factory.spares.borrow_mut();
         let has_grown = self.machine.memory_bytes() != u64::from(self.pages.initial) * PAGE_BYTES;
         if let Some(image) = self.factory.image.get().filter(|_| !has_grown && spares.len() < MOST_SPARES) {
-            self.machine.view(0, image.length()).set(image, 0);
+            image.restore(self.machine.bytes());
             spares.push((self.pages, self.machine.clone()));
         }
     }
@@ -71,5 +102,13 @@ impl Machine for Recycled {
 
     fn write(&mut self, address: u32, bytes: &[u8]) {
         self.machine.write(address, bytes);
+    }
+
+    fn read_word(&self, address: u32) -> u32 {
+        self.machine.read_word(address)
+    }
+
+    fn clear_word(&mut self, address: u32) {
+        self.machine.clear_word(address);
     }
 }

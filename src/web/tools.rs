@@ -1,10 +1,12 @@
 //! The tools port. Replies come back through one callback, which costs far less than a promise for each call.
 
 use super::host::{Host, ToolBridge};
+use super::text::string_of;
 use crate::abi::Style;
 use crate::error::{Code, Failure};
 use crate::ports::{Task, Tools};
 use futures_channel::oneshot;
+use js_sys::JsString;
 use serde_json::value::RawValue;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -13,7 +15,7 @@ use wasm_bindgen::prelude::*;
 
 type Waiting = Rc<RefCell<BTreeMap<u32, oneshot::Sender<Result<String, Failure>>>>>;
 /// Takes the call, whether it succeeded, its value as JSON or its message, and an error's data as JSON.
-type Settle = dyn Fn(u32, bool, String, Option<String>);
+type Settle = dyn Fn(u32, bool, JsString, Option<String>);
 
 pub struct WebTools {
     bridge: Rc<ToolBridge>,
@@ -27,6 +29,7 @@ impl WebTools {
         let waiting = Waiting::default();
         let senders = waiting.clone();
         let settle = Closure::<Settle>::new(move |id, is_ok, text, data: Option<String>| {
+            let text = string_of(&text);
             let data = data.and_then(|json| RawValue::from_string(json).ok());
             let reply = if is_ok { Ok(text) } else { Err(Failure::new(Code::ToolError, text).with_data(data)) };
             if let Some(sender) = senders.borrow_mut().remove(&id) {
