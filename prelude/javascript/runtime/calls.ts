@@ -4,15 +4,9 @@ import { currentRound, isLoser, resume, type Work } from "./losers.js";
 import { natives } from "./natives.js";
 import { serialise } from "./serialise.js";
 
-interface Call extends Work {
-  resolve(value: unknown): void;
-  reject(error: Error): void;
-}
-
-const newPromise = (
-  Promise as unknown as { withResolvers(): Call & { promise: Promise<unknown>; round: number } }
-).withResolvers.bind(Promise);
-const outstanding = new Map<number, Call>();
+const { query, rawQuery, plainJson, settle: settlePromise } = natives;
+const rejected = Promise.reject.bind(Promise);
+const outstanding = new Map<number, Required<Work>>();
 let lastId = 0;
 
 function onPromise(): never {
@@ -21,20 +15,15 @@ function onPromise(): never {
 
 /** `entry` is the function that the program called. */
 export function callTool(name: string, args: unknown, entry: unknown, isRaw = false): Promise<unknown> {
-  const call = newPromise();
+  let json: string;
   try {
-    const json =
-      args === undefined
-        ? "{}"
-        : (natives.plainJson(args) ?? serialise(args, { subject: "A tool's argument", onPromise }));
-    (isRaw ? natives.rawQuery : natives.query)(++lastId, name, json, entry);
+    json = args === undefined ? "{}" : (plainJson(args) ?? serialise(args, { subject: "A tool's argument", onPromise }));
   } catch (error) {
-    call.reject(error as Error);
-    return call.promise;
+    return rejected(error);
   }
-  call.round = currentRound();
-  outstanding.set(lastId, call);
-  return call.promise;
+  const promise = (isRaw ? rawQuery : query)(++lastId, name, json, entry);
+  outstanding.set(lastId, { round: currentRound(), promise });
+  return promise;
 }
 
 /** A call that failed has `stack`: the line that made it. */
@@ -44,19 +33,19 @@ export function settle(id: number, value: unknown, stack?: string): void {
   outstanding.delete(id);
   resume(call);
   if (stack === undefined) {
-    call.resolve(value);
+    settlePromise(call.promise, value, false);
     return;
   }
   const { message, ...details } = value as { message: string };
   const error = Object.assign(new Error(message), details);
   error.stack = stack;
   failedCalls.set(error, { id, message });
-  call.reject(error);
+  settlePromise(call.promise, error, true);
 }
 
 export const hasCalls = (): boolean => outstanding.size > 0;
 
 export function hasWantedCalls(): boolean {
-  for (const call of outstanding.values()) if (!isLoser(call)) return true;
+  if (hasCalls()) for (const call of outstanding.values()) if (!isLoser(call)) return true;
   return false;
 }

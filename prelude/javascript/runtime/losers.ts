@@ -24,7 +24,7 @@ const isBeaten = ({ promise }: Work): boolean => promise !== undefined && beaten
 
 export const isLoser = (work: Work): boolean => work.round < firstWantedRound || isBeaten(work);
 
-export const hasUndecidedRace = (): boolean => [...undecided].some((race) => !isBeaten(race));
+export const hasUndecidedRace = (): boolean => undecided.size > 0 && [...undecided].some((race) => !isBeaten(race));
 
 /** Notes that what runs next follows from `work`. */
 export function resume(work: Work): void {
@@ -35,7 +35,7 @@ export function resume(work: Work): void {
 export function noteReturn(): void {
   hasReturned = true;
   firstWantedRound = Math.max(firstWantedRound, round);
-  for (const race of undecided) if (race.round < round) undecided.delete(race);
+  if (undecided.size > 0) for (const race of undecided) if (race.round < round) undecided.delete(race);
 }
 
 /** The program goes on, to await the promises in its result. */

@@ -19,6 +19,7 @@ const support = { thrown, input: undefined as unknown, import: importModule, ana
 
 installGlobals(natives);
 defineGlobal("codemode", codemode);
+defineGlobal("input", undefined);
 Object.defineProperty(globalThis, "__belljar", { value: support });
 // The built-in generator was seeded when the memory image was made, so every run would repeat it.
 Math.random = natives.random;
@@ -43,7 +44,7 @@ function handleReturn(result: { value: unknown }): void {
 
 export async function start(program: () => Promise<unknown>, input: unknown): Promise<void> {
   support.input = input;
-  defineGlobal("input", input);
+  (globalThis as { input?: unknown }).input = input;
   defineToolGlobals();
   try {
     handleReturn({ value: await program() });
@@ -54,6 +55,11 @@ export async function start(program: () => Promise<unknown>, input: unknown): Pr
 
 /** Sends the result, unless it holds promises that must be awaited first. */
 function finish(result: { value: unknown }): void {
+  const plain = natives.plainJson(result.value);
+  if (plain !== undefined) {
+    natives.finish(plain);
+    return;
+  }
   const pending: Promise<unknown>[] = [];
   const onPromise = (promise: Promise<unknown>) => {
     if (!awaited.has(promise)) pending.push(promise.then((value) => awaited.set(promise, value)));

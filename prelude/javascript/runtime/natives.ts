@@ -3,8 +3,10 @@ import type { Natives as GlobalsNatives } from "../globals/natives.js";
 /** What `src/natives.rs` provides. */
 export interface Natives extends GlobalsNatives {
   /** `entry` is the function that the program called. */
-  query(id: number, name: string, json: string, entry: unknown): void;
-  rawQuery(id: number, name: string, json: string, entry: unknown): void;
+  query(id: number, name: string, json: string, entry: unknown): Promise<unknown>;
+  rawQuery(id: number, name: string, json: string, entry: unknown): Promise<unknown>;
+  /** For a promise that one of those two gave. */
+  settle(promise: Promise<unknown>, value: unknown, isRejection: boolean): void;
   /** Gives nothing unless the value is plain data. */
   plainJson(value: unknown): string | undefined;
   finish(json: string): void;

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 const PAGE_BYTES: usize = 65_536;
 /// A run that fits in this does not grow the memory, so its instance can be wiped and used again.
-const SPARE_BYTES: usize = 512 << 10;
+const SPARE_BYTES: usize = 224 << 10;
 
 unsafe extern "C" {
     fn aligned_alloc(alignment: usize, size: usize) -> *mut u8;

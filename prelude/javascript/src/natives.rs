@@ -43,7 +43,7 @@ fn query(kind: Frame, [id, name, json, entry]: &[Value; 4]) -> Value {
     let write =
         |name: &[u8], json: &[u8]| outbox::write(kind, whole(id), &[&(name.len() as u32).to_le_bytes(), name, json]);
     name.with_text(|name| json.with_text(|json| write(name.as_bytes(), json.as_bytes())));
-    Value::UNDEFINED
+    Value::promise()
 }
 
 fn locate([line, column, path, _]: &[Value; 4]) -> Value {
@@ -56,7 +56,7 @@ fn locate([line, column, path, _]: &[Value; 4]) -> Value {
 }
 
 /// `runtime/natives.ts` and `globals/natives.ts` give their types.
-const NATIVES: [(&CStr, Native); 22] = [
+const NATIVES: [(&CStr, Native); 23] = [
     (c"print", |[text, ..]| {
         text.with_text(outbox::print);
         Value::UNDEFINED
@@ -64,6 +64,10 @@ const NATIVES: [(&CStr, Native); 22] = [
     (c"isOutputFull", |_| outbox::is_output_full().into()),
     (c"query", |arguments| query(Frame::Query, arguments)),
     (c"rawQuery", |arguments| query(Frame::RawQuery, arguments)),
+    (c"settle", |[promise, value, is_rejection, _]| {
+        promise.settle(value, is_rejection.is_true());
+        Value::UNDEFINED
+    }),
     (c"plainJson", |[value, ..]| value.plain_json().unwrap_or(Value::UNDEFINED)),
     (c"finish", |[json, ..]| {
         json.with_text(|json| outbox::write(Frame::Finish, 0, &[json.as_bytes()]));

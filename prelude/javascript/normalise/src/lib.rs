@@ -66,7 +66,8 @@ impl Script {
 pub fn normalise(source: &str, has_library: bool) -> Result<Script, SyntaxError> {
     let source = Lines::new(text::comment_out_hashbang(source));
     let edits = parse::lower(&source, Unit::Program { has_library })?.edits;
-    let (code, map) = edits.apply("(async function(){\n", source.text(), "\n})");
+    // After a `(`, QuickJS would read all of the text once more, to see whether an arrow follows.
+    let (code, map) = edits.apply("0,async function(){\n", source.text(), "\n}");
     Ok(Script { code, map, source })
 }
 

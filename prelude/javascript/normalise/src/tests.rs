@@ -10,7 +10,7 @@ fn body(source: &str) -> String {
     let allocator = Allocator::default();
     let errors = Parser::new(&allocator, &code, SourceType::cjs()).parse().diagnostics;
     assert!(errors.is_empty(), "{code}: {errors:?}");
-    squeeze(code.strip_prefix("(async function(){").unwrap().strip_suffix("})").unwrap())
+    squeeze(code.strip_prefix("0,async function(){").unwrap().strip_suffix("}").unwrap())
 }
 
 fn squeeze(code: &str) -> String {

@@ -23,6 +23,8 @@ unsafe extern "C" {
     pub fn belljar_new_record(context: *mut JSContext, shape: *mut JSShape, values: *const JSValue) -> JSValue;
     pub fn belljar_new_ascii(context: *mut JSContext, text: *const u8, length: usize) -> JSValue;
     pub fn belljar_plain_json(context: *mut JSContext, value: JSValue) -> JSValue;
+    pub fn belljar_new_promise(context: *mut JSContext) -> JSValue;
+    pub fn belljar_settle(context: *mut JSContext, promise: JSValue, value: JSValue, is_rejection: bool);
     pub fn belljar_caller_of(context: *mut JSContext, entry: JSValue, offset: *mut u32) -> JSValue;
     pub fn belljar_describe_caller(context: *mut JSContext, caller: JSValue, offset: u32) -> JSValue;
 }

@@ -152,6 +152,15 @@ impl Value {
         Self(unsafe { sys::JS_NewObject(context()) })
     }
 
+    pub fn promise() -> Self {
+        Self(unsafe { sys::belljar_new_promise(context()) })
+    }
+
+    /// Does nothing unless this is a promise that is pending.
+    pub fn settle(&self, value: &Self, is_rejection: bool) {
+        unsafe { sys::belljar_settle(context(), self.0, value.0, is_rejection) }
+    }
+
     /// An array of the values from `start` on, which it takes out of `stack`.
     pub fn array(stack: &mut Vec<Self>, start: usize) -> Self {
         let items = &stack[start..];

@@ -1,6 +1,27 @@
-// Where a tool was called from. Only a call that fails needs that as text, which costs more than the call to make.
+// What each call of a tool needs: a promise, and the place that it was made from.
 
-// The function that called `entry`, and in `offset` how far it has come. `undefined` if it was native.
+// A promise with no resolving functions, which would cost more than it does.
+JSValue belljar_new_promise(JSContext *ctx)
+{
+    JSValue promise = JS_NewObjectClass(ctx, JS_CLASS_PROMISE);
+    JSPromiseData *state = JS_IsException(promise) ? NULL : js_mallocz(ctx, sizeof(*state));
+    if (!state)
+        abort();
+    state->promise_state = JS_PROMISE_PENDING;
+    state->promise_result = JS_UNDEFINED;
+    init_list_head(&state->promise_reactions[0]);
+    init_list_head(&state->promise_reactions[1]);
+    JS_SetOpaqueInternal(promise, state);
+    return promise;
+}
+
+// A reply is data, so nothing looks for a `then` in it.
+void belljar_settle(JSContext *ctx, JSValueConst promise, JSValueConst value, bool is_rejection)
+{
+    fulfill_or_reject_promise(ctx, promise, value, is_rejection);
+}
+
+// The function that called `entry`, and in `offset` how far it has come. `undefined` if there is none.
 JSValue belljar_caller_of(JSContext *ctx, JSValueConst entry, uint32_t *offset)
 {
     JSStackFrame *frame = ctx->rt->current_stack_frame;
@@ -17,7 +38,7 @@ JSValue belljar_caller_of(JSContext *ctx, JSValueConst entry, uint32_t *offset)
     return JS_UNDEFINED;
 }
 
-// What `belljar_caller_of` gave, as a line of a stack trace.
+// What `belljar_caller_of` gave, as a line of a stack trace. Only a call that fails pays for this.
 JSValue belljar_describe_caller(JSContext *ctx, JSValueConst caller, uint32_t offset)
 {
     if (!JS_IsObject(caller) || !js_class_has_bytecode(JS_VALUE_GET_OBJ(caller)->class_id))
