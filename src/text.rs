@@ -15,16 +15,18 @@ pub fn abridge(text: &str, chars: usize) -> String {
 }
 
 pub fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)]))
-        .collect()
+    let digit = |value: u8| b"0123456789abcdef"[usize::from(value)];
+    let pairs: Vec<_> = bytes.iter().map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect();
+    String::from_utf8(pairs.into_flattened()).unwrap_or_default()
 }
 
 pub fn unhex<const N: usize>(text: &str) -> Option<[u8; N]> {
-    let bytes = text.as_bytes().chunks(2).map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
-    bytes.collect::<Option<Vec<_>>>()?.try_into().ok()
+    let digit = |byte: u8| char::from(byte).to_digit(16).map(|value| value as u8);
+    let mut bytes = [0; N];
+    for (byte, [high, low]) in bytes.iter_mut().zip(text.as_bytes().as_chunks().0) {
+        *byte = digit(*high)? << 4 | digit(*low)?;
+    }
+    (text.len() == 2 * N).then_some(bytes)
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

@@ -1,5 +1,4 @@
 // Keeps a guest's frames small enough for the main thread's stack.
-import { createRequire } from "node:module";
 
 /**
  * Node 20 optimises a huge function, such as QuickJS's interpreter, with a cheap register allocator that makes its
@@ -8,6 +7,5 @@ import { createRequire } from "node:module";
  */
 export function keepFramesSmall(): void {
   if (!process.versions.node.startsWith("20.")) return;
-  const v8: typeof import("node:v8") = createRequire(import.meta.url)("node:v8");
-  v8.setFlagsFromString("--no-turbo-use-mid-tier-regalloc-for-huge-functions");
+  process.getBuiltinModule("node:v8").setFlagsFromString("--no-turbo-use-mid-tier-regalloc-for-huge-functions");
 }

@@ -6,7 +6,7 @@ import { local } from "./local.js";
 import { mirrorFolder } from "./mirror.js";
 import { javascript, loadCore } from "./modules.js";
 import { sqliteStore } from "./store.js";
-import { spawner } from "./workers.js";
+import { spawner, startEarlyWorker } from "./workers.js";
 
 export type * from "../shared/types.js";
 
@@ -16,7 +16,11 @@ export async function createBelljar({ state, ...options }: Options = {}): Promis
   if (state !== undefined && (typeof state !== "string" || state === ""))
     throw new Error("Invalid options: state must name a folder");
   if (options.isolation === "inline") keepFramesSmall();
-  const core = await loadCore();
+  else startEarlyWorker();
+  const loading = loadCore();
+  // Most programs need it. If it fails, the first of them tries again.
+  javascript().catch(() => {});
+  const core = await loading;
   const folder: unknown = Object(options.workspace).mirror;
   const mirror = typeof folder === "string" && folder !== "" ? mirrorFolder(folder) : undefined;
   const jar = assemble({ core, javascript, local, mirror, spawn: spawner(core), store: sqliteStore(state) }, options);

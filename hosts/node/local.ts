@@ -1,10 +1,8 @@
 // What only Node can give upstreams: child processes, files and DNS.
 import type { ChildProcess } from "node:child_process";
-import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { createInterface } from "node:readline";
 import type { Child, Local } from "#core";
 import { hasEnded, processName } from "./process-name.js";
 
@@ -55,6 +53,7 @@ function start(name: string, settingsJson: string): Child {
   );
   void ending.then(() => kill(child));
   child.stdin.on("error", () => {});
+  const { createInterface } = process.getBuiltinModule("node:readline");
   createInterface(child.stderr).on("line", (line) => console.error(`[${name}] ${line}`));
   const chunks = child.stdout[Symbol.asyncIterator]();
   return {
@@ -78,5 +77,8 @@ export const local: Local = {
   processName,
   hasEnded,
   readFile: (path) => readFile(path, "utf8"),
-  resolve: async (name) => JSON.stringify((await lookup(name, { all: true })).map(({ address }) => address)),
+  async resolve(name) {
+    const { lookup } = await import("node:dns/promises");
+    return JSON.stringify((await lookup(name, { all: true })).map(({ address }) => address));
+  },
 };

@@ -1,5 +1,4 @@
 // The mirror's files. The core decides what to write; this keeps every access inside the folder.
-import { randomUUID } from "node:crypto";
 import { lstat, mkdir, readFile, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import type { HostFolder } from "#core";
@@ -42,7 +41,7 @@ export function mirrorFolder(folder: string): HostFolder {
   /** Renaming is atomic, and does not write through a hard link. */
   async function write(path: string, old: string | undefined, text: string): Promise<void> {
     const file = join(root, path);
-    const draft = join(dirname(file), `.belljar-${randomUUID()}`);
+    const draft = join(dirname(file), `.belljar-${crypto.randomUUID()}`);
     await mkdir(dirname(file), { recursive: true });
     try {
       await writeFile(draft, text, { flag: "wx" });

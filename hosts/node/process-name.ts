@@ -1,9 +1,8 @@
 // Lets one process tell that another, which shared its state folder, has ended.
-import { readlinkSync } from "node:fs";
-import { hostname } from "node:os";
 
 /** A process id means something only within one machine, and on Linux within one namespace. */
 function place(): string {
+  const [{ hostname }, { readlinkSync }] = [process.getBuiltinModule("node:os"), process.getBuiltinModule("node:fs")];
   try {
     return `${hostname()} ${readlinkSync("/proc/self/ns/pid")} `;
   } catch {

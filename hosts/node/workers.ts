@@ -1,18 +1,46 @@
 // Starts Node's worker threads.
 import { Worker } from "node:worker_threads";
-import type { Host } from "#core";
+import type { Host, WorkerKind } from "#core";
 
 /** A program that makes the compiler eat memory then costs its Worker, and not the process. */
 const COMPILER_HEAP_MB = 1024;
 
+function start(kind: WorkerKind): Worker {
+  return new Worker(new URL(`./node-${kind}-worker.js`, import.meta.url), {
+    // The embedder's flags and secrets are no business of a Worker's.
+    execArgv: [],
+    env: {},
+    resourceLimits: kind === "compiler" ? { maxOldGenerationSizeMb: COMPILER_HEAP_MB } : {},
+  });
+}
+
+/** A sandbox Worker that no jar has asked for yet. It waits for its first message, so any jar can take it. */
+let early: Worker | undefined;
+
+/** A thread takes as long to start as the core does to load, so the two go side by side. */
+export function startEarlyWorker(): void {
+  try {
+    if (early) return;
+    const worker = start("sandbox");
+    const forget = () => {
+      if (early === worker) early = undefined;
+    };
+    worker.on("error", forget).on("exit", forget).unref();
+    early = worker;
+  } catch {
+    // The run that needs a Worker will start another, and report why it can't.
+  }
+}
+
+function takeEarlyWorker(): Worker | undefined {
+  const worker = early;
+  early = undefined;
+  return worker;
+}
+
 export function spawner(core: WebAssembly.Module): Host["spawn"] {
   return (kind, onMessage, onExit) => {
-    const worker = new Worker(new URL(`./node-${kind}-worker.js`, import.meta.url), {
-      // The embedder's flags and secrets are no business of a Worker's.
-      execArgv: [],
-      env: {},
-      resourceLimits: kind === "compiler" ? { maxOldGenerationSizeMb: COMPILER_HEAP_MB } : {},
-    });
+    const worker = (kind === "sandbox" && takeEarlyWorker()) || start(kind);
     const exited = (code: number) => onExit(`its Worker exited with code ${code}`);
     const failed = (error: Error) => onExit(error.message);
     worker.on("message", onMessage).on("error", failed).on("exit", exited);

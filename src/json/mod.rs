@@ -19,7 +19,7 @@ pub fn raw(value: &impl Serialize) -> Box<RawValue> {
 }
 
 pub fn text(value: &impl Serialize) -> String {
-    Box::<str>::from(raw(value)).into()
+    serde_json::to_string(value).unwrap_or_else(|_| "null".to_owned())
 }
 
 /// Reads an object that a user wrote.
