@@ -24,6 +24,17 @@ pub enum HostFrame {
     Held = 9,
 }
 
+/// The kinds of frame that a guest writes.
+pub mod said {
+    pub const PRINT: u32 = 1;
+    pub const QUERY: u32 = 2;
+    pub const CALL: u32 = 3;
+    pub const FINISH: u32 = 4;
+    pub const FAIL: u32 = 5;
+    pub const SLEEP: u32 = 6;
+    pub const RAW_QUERY: u32 = 7;
+}
+
 /// An event being written.
 #[derive(Default)]
 pub struct Event(Vec<u8>);
@@ -157,21 +168,21 @@ fn read_frame<'a>(rest: &mut &'a [u8]) -> Result<GuestFrame<'a>, Failure> {
     let (kind, id) = (take_word(rest)?, take_word(rest)?);
     let mut payload = take_counted(rest)?;
     Ok(match kind {
-        1 => GuestFrame::Print(utf8(payload, "printed text")?),
-        2 | 3 | 7 => GuestFrame::Call {
+        said::PRINT => GuestFrame::Print(utf8(payload, "printed text")?),
+        said::QUERY | said::CALL | said::RAW_QUERY => GuestFrame::Call {
             id,
             style: match kind {
-                2 => Style::Query,
-                3 => Style::Call,
+                said::QUERY => Style::Query,
+                said::CALL => Style::Call,
                 _ => Style::Raw,
             },
             name: utf8(take_counted(&mut payload)?, "a tool's name")?,
             arguments: parse(payload, "a call's argument")?,
         },
-        4 => GuestFrame::Finish(parse(payload, "the result")?),
-        5 => GuestFrame::Fail { call: id, complaint: parse(payload, "a fail frame")? },
-        6 if payload.is_empty() => GuestFrame::Sleep(None),
-        6 => {
+        said::FINISH => GuestFrame::Finish(parse(payload, "the result")?),
+        said::FAIL => GuestFrame::Fail { call: id, complaint: parse(payload, "a fail frame")? },
+        said::SLEEP if payload.is_empty() => GuestFrame::Sleep(None),
+        said::SLEEP => {
             let ms = payload.try_into().map(f64::from_le_bytes).ok().filter(|ms| *ms >= 0.0);
             GuestFrame::Sleep(Some(ms.ok_or_else(|| broken("a sleep frame holds no length of time"))?))
         }

@@ -1,15 +1,13 @@
 //! The program that makes one call and gives its reply. With it a direct call is a run like any other: it has the
 //! same limits, can pause, and is in the history.
 
+use crate::abi::said::{FAIL, FINISH, QUERY};
 use crate::abi::{Event, HostFrame};
 use crate::module::{Facts, Pages};
 use crate::ports::{Guest, Instance, Replay, Task};
 use crate::sandbox::{Allowance, Step, Stop};
 use std::rc::Rc;
 
-const QUERY: u32 = 2;
-const FINISH: u32 = 4;
-const FAIL: u32 = 5;
 const CALL_ID: u32 = 1;
 
 struct OneCall {

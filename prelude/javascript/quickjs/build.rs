@@ -43,7 +43,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     {
         build.define(name, value);
     }
-    build.include(&engine).include("c").warnings(false).flag("-Wno-implicit-const-int-float-conversion");
+    build.include(&engine).include("c");
+    // The compiler's version is fixed, so its warnings can be this code's lint.
+    build.extra_warnings(false).warnings_into_errors(true);
+    build.flags([
+        "-Wall",
+        "-Wno-implicit-const-int-float-conversion",
+        "-Wno-unused-function",
+        "-Wno-unused-but-set-variable",
+    ]);
     build.file(patched).files(["libregexp.c", "libunicode.c", "dtoa.c"].map(|name| engine.join(name)));
     // In this archive, the shim's functions are found before the C library's, which would need imports.
     build.file(sources.join("wasm-shim/shim.c")).try_compile("quickjs")?;

@@ -17,7 +17,8 @@ function onPromise(): never {
 export function callTool(name: string, args: unknown, entry: unknown, isRaw = false): Promise<unknown> {
   let json: string;
   try {
-    json = args === undefined ? "{}" : (plainJson(args) ?? serialise(args, { subject: "A tool's argument", onPromise }));
+    json =
+      args === undefined ? "{}" : (plainJson(args) ?? serialise(args, { subject: "A tool's argument", onPromise }));
   } catch (error) {
     return rejected(error);
   }

@@ -53,7 +53,10 @@
 
 #define BITWISE(result) { \
     a = sp[-2], b = sp[-1]; \
-    REQUIRE(JS_VALUE_IS_BOTH_INT(a, b)); \
+    if (unlikely(!JS_VALUE_IS_BOTH_INT(a, b))) { \
+        REQUIRE(IS_NUMBER(a) && IS_NUMBER(b) && fabs(NUMBER(a)) < 0x1p63 && fabs(NUMBER(b)) < 0x1p63); \
+        a = js_int32((int64_t)NUMBER(a)), b = js_int32((int64_t)NUMBER(b)); \
+    } \
     (--sp)[-1] = (result); \
     NEXT(1) \
 }
@@ -90,7 +93,6 @@ static inline __attribute__((always_inline)) JSValue *hot_find(JSObject *object,
     return NULL;
 }
 
-// Gives the opcode that it stopped at, with the stack pointer in the upper half.
 static no_inline uint64_t hot_loop(const uint8_t *pc, JSValue *sp, JSValue *locals, JSValue *arguments,
                                    JSVarRef **captured, const JSValue *constants)
 {
@@ -212,6 +214,35 @@ static no_inline uint64_t hot_loop(const uint8_t *pc, JSValue *sp, JSValue *loca
             sp[-1] = js_dup(*slot);
             NEXT(*pc == OP_get_length ? 1 : 5)
 
+        case OP_put_field: {
+            a = sp[-2];
+            REQUIRE(JS_IsObject(a));
+            JSProperty *property;
+            JSShapeProperty *found = find_own_property(&property, JS_VALUE_GET_OBJ(a), get_u32(pc + 1));
+            REQUIRE(found && (found->flags & (JS_PROP_TMASK | JS_PROP_WRITABLE | JS_PROP_LENGTH)) == JS_PROP_WRITABLE);
+            b = property->u.value;
+            RELEASE_BOTH(a, b);
+            property->u.value = sp[-1];
+            sp -= 2;
+            NEXT(5)
+        }
+
+        case OP_for_of_next: {
+            // The iterator, and its `next`.
+            a = sp[-3 - pc[1]], b = sp[-2 - pc[1]];
+            REQUIRE(JS_IsObject(a) && JS_VALUE_GET_OBJ(a)->class_id == JS_CLASS_ARRAY_ITERATOR && JS_IsObject(b));
+            object = JS_VALUE_GET_OBJ(b);
+            REQUIRE(object->class_id == JS_CLASS_C_FUNCTION &&
+                    object->u.cfunc.c_function.iterator_next == js_array_iterator_next);
+            JSArrayIteratorData *iterator = JS_VALUE_GET_OBJ(a)->u.array_iterator_data;
+            REQUIRE(iterator->kind == JS_ITERATOR_KIND_VALUE && JS_IsObject(iterator->obj));
+            object = JS_VALUE_GET_OBJ(iterator->obj);
+            REQUIRE(object->class_id == JS_CLASS_ARRAY && object->fast_array && iterator->idx < object->u.array.count);
+            *sp++ = js_dup(object->u.array.u.values[iterator->idx++]);
+            truth = false, pc++;
+            goto decided;
+        }
+
         case OP_to_propkey: REQUIRE(IS_INT(sp[-1])); NEXT(1)
         case OP_to_propkey2: REQUIRE(IS_INT(sp[-1]) && JS_IsObject(sp[-2])); NEXT(1)
 
@@ -261,14 +292,3 @@ static no_inline uint64_t hot_loop(const uint8_t *pc, JSValue *sp, JSValue *loca
 stop:
     return (uint64_t)(uintptr_t)sp << 32 | (uintptr_t)pc;
 }
-
-// For the interpreter.
-#define JUMP(offset) do { \
-    int32_t distance = (offset); \
-    pc += distance; \
-    if (distance < 0) { \
-        uint64_t place = hot_loop(pc, sp, var_buf, arg_buf, var_refs, b->cpool); \
-        pc = (uint8_t *)(uintptr_t)place; \
-        sp = (JSValue *)(uintptr_t)(place >> 32); \
-    } \
-} while (0)

@@ -5,8 +5,6 @@ use super::text::Text;
 use crate::engine::{Key, Shape, Value};
 
 const SLOTS: usize = 64;
-/// An object with more keys than this is most likely a map, whose keys do not come again.
-const MOST_FIELDS: usize = 256;
 const WORD_BYTES: usize = size_of::<u64>();
 
 /// A string of the JSON that is being read, with its first bytes as a number.
@@ -95,7 +93,7 @@ impl Memo {
         slot.1.duplicate()
     }
 
-    fn key(&mut self, name: &Name) -> Key {
+    pub fn key(&mut self, name: &Name) -> Key {
         let slot = &mut self.keys[slot_of(hash_of(std::slice::from_ref(name)))];
         slot.take_if(|(known, _)| !known.is(name));
         slot.get_or_insert_with(|| (Known::of(name), Key::of(&name.text.value()))).1.clone()
@@ -117,7 +115,7 @@ impl Memo {
     fn unfamiliar_object(&mut self, hash: u64, names: &[Name], values: &mut Vec<Value>) -> Value {
         let values = values.drain(values.len() - names.len()..);
         let (shape, object) = Shape::with_object(names.iter().map(|name| self.key(name)).zip(values));
-        if std::mem::replace(&mut self.missed[slot_of(hash)], hash) == hash && names.len() <= MOST_FIELDS {
+        if std::mem::replace(&mut self.missed[slot_of(hash)], hash) == hash {
             self.layouts[slot_of(hash)] = shape.map(|shape| (names.iter().map(Known::of).collect(), shape));
         }
         object

@@ -14,6 +14,8 @@ use std::cell::RefCell;
 const SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 /// So many digits always fit an `i32`.
 const SMALL_DIGITS: usize = 9;
+/// An object with more keys than this is most likely a map. Holding them all until its end would only cost memory.
+const MOST_FIELDS: usize = 256;
 
 struct Reader<'a> {
     rest: &'a [u8],
@@ -78,16 +80,28 @@ impl<'a> Reader<'a> {
     fn object(&mut self) -> Value {
         self.skip(1);
         let start = self.names.len();
-        while self.peek() == b'"' {
+        while self.peek() == b'"' && self.names.len() < start + MOST_FIELDS {
             let name = self.string();
             self.names.push(name);
             let value = self.value();
             self.values.push(value);
         }
-        self.skip(1);
         let object = self.memo.object(&self.names[start..], &mut self.values);
         self.names.truncate(start);
+        if self.peek() == b'"' {
+            self.add_the_rest(&object);
+        }
+        self.skip(1);
         object
+    }
+
+    #[inline(never)]
+    #[target_feature(enable = "simd128")]
+    fn add_the_rest(&mut self, map: &Value) {
+        while self.peek() == b'"' {
+            let name = self.string();
+            map.define(&self.memo.key(&name), self.value());
+        }
     }
 
     #[inline(always)]

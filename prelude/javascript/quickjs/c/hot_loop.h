@@ -1,0 +1,15 @@
+// How the interpreter enters hot_loop.c.
+
+// Gives the opcode that it stopped at, with the stack pointer in the upper half.
+static uint64_t hot_loop(const uint8_t *pc, JSValue *sp, JSValue *locals, JSValue *arguments, JSVarRef **captured,
+                         const JSValue *constants);
+
+#define JUMP(offset) do { \
+    int32_t distance = (offset); \
+    pc += distance; \
+    if (distance < 0) { \
+        uint64_t place = hot_loop(pc, sp, var_buf, arg_buf, var_refs, b->cpool); \
+        pc = (uint8_t *)(uintptr_t)place; \
+        sp = (JSValue *)(uintptr_t)(place >> 32); \
+    } \
+} while (0)
