@@ -53,6 +53,8 @@ function afterCrash<T>(fallback: (message: string) => T): (thrown: unknown) => T
   };
 }
 
+const interruption = afterCrash((why) => failure("interrupted", why));
+
 function crashReply(request: string, message: string): string {
   let id: unknown = null;
   try {
@@ -76,8 +78,7 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
   });
   const parsed = async <T>(text: Promise<string>) => parseJson(await text) as T;
 
-  const outcome = (text: Promise<string>) =>
-    parsed<Outcome>(text).catch(afterCrash((why) => failure("interrupted", why)));
+  const outcome = (text: Promise<string>) => text.then(parseJson, interruption) as Promise<Outcome>;
 
   const messageText = async (text: string, { send, signal }: MessageOptions<string> = {}) => {
     expect(typeof text === "string", "messageText takes a string");
@@ -100,7 +101,7 @@ export function assemble({ core, ...platform }: Platform, options: Options): Bel
       } catch (thrown) {
         return failure("invalid_arguments", `The input must be JSON: ${messageOf(thrown)}`);
       }
-      return outcome(supervisor.use((core) => core.execute(...request, controls)));
+      return await outcome(supervisor.use((core) => core.execute(...request, controls)));
     },
     approve: (runId, approval, options = {}) =>
       outcome(supervisor.use((core) => core.approve(String(runId), stringifyJson(approval), controlsOf(options)))),

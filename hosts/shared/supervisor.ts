@@ -94,8 +94,11 @@ class Generation<Core extends Closable> {
     return () => this.#stops.delete(stop) && stop();
   }
 
-  #linger(work: Promise<unknown>): void {
-    const forget = () => this.#lingering.delete(work);
+  #linger(work: Promise<unknown>, onEnd?: () => void): void {
+    const forget = () => {
+      this.#lingering.delete(work);
+      onEnd?.();
+    };
     this.#lingering.add(work);
     work.then(forget, forget);
   }
@@ -116,8 +119,8 @@ class Generation<Core extends Closable> {
         if (thrown instanceof WebAssembly.RuntimeError || thrown instanceof RangeError) this.#crash(thrown);
         reject(thrown);
       }
-    }).finally(() => this.#pending.delete(fail));
-    this.#linger(answer);
+    });
+    this.#linger(answer, () => this.#pending.delete(fail));
     return answer;
   }
 
