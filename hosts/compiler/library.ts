@@ -9,12 +9,7 @@ export const PROGRAM_FILE = `${PROGRAM_PATH}.ts`;
 export const ENTRY_PATH = `${LIBRARY_PREFIX}belljar/entry`;
 const RUNTIME_PATH = `${LIBRARY_PREFIX}rt/index-incremental`;
 
-/** No optimizer runs, so each `items[i]` would otherwise be a call with a stack frame of its own. */
-const withInlineIndexing = (path: string) => [path, stdlib[path].replaceAll('@operator("[]', '@inline @operator("[]')];
-const arrays = Object.fromEntries(["array", "staticarray", "typedarray"].map(withInlineIndexing));
-
-const sources: Record<string, string> = { ...stdlib, ...arrays, ...prelude };
-const files = new Map(Object.entries(sources).map(([path, text]) => [LIBRARY_PREFIX + path, text]));
+const files = new Map(Object.entries({ ...stdlib, ...prelude }).map(([path, text]) => [LIBRARY_PREFIX + path, text]));
 
 let sharedSources: Source[] | undefined;
 
