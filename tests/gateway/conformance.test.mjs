@@ -1,11 +1,14 @@
 // The official client conformance scenarios, in both eras.
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { dirname, join, sep } from "node:path";
-import { test } from "node:test";
+import { after, test } from "node:test";
 import { inCheckout, scratchFolder } from "../support/paths.mjs";
-import { runNode } from "../support/processes.mjs";
+import { runNode, watch } from "../support/processes.mjs";
 import { EXCLUDED } from "./conformance-exclusions.mjs";
+import { playScenario } from "./conformance-scenario.mjs";
 
 /** The checks that must fail. */
 const FAILURES = {
@@ -26,6 +29,18 @@ const SELECTIONS = {
   "--suite backcompat": 2,
 };
 
+/** Plays the scenarios in turn: some checks time the client, and many at once would starve the suite's servers. */
+let turn = Promise.resolve();
+const player = createServer({ allowHalfOpen: true }, async (socket) => {
+  const request = watch(socket);
+  await once(socket, "end");
+  const { name, url, context } = JSON.parse(request.text);
+  turn = turn.then(() => EXCLUDED[name] ?? playScenario(url, context)).catch(String);
+  socket.end(await turn);
+});
+await once(player.listen(0, "127.0.0.1"), "listening");
+after(() => player.close());
+
 for (const [selection, count] of Object.entries(SELECTIONS)) {
   test(selection, async (t) => {
     const results = scratchFolder();
@@ -34,7 +49,7 @@ for (const [selection, count] of Object.entries(SELECTIONS)) {
         ...[inCheckout("tests/support/conformance-cli.mjs"), "client", ...selection.split(" ")],
         ...["--command", "node tests/gateway/conformance-client.mjs", "--timeout", "280000", "--output-dir", results],
       ],
-      { env: { SLOTS_FOLDER: scratchFolder() }, timeout: 300_000 },
+      { env: { PLAYER_PORT: player.address().port }, timeout: 300_000 },
     );
     const scenarios = readdirSync(results, { recursive: true })
       .filter((path) => path.endsWith("checks.json"))
