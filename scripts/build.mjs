@@ -1,5 +1,5 @@
 // Sets up, then builds the package into dist/.
-import { chmodSync, copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { buildJavaScriptGuest } from "./javascript-guest.mjs";
@@ -8,6 +8,7 @@ import { root, run, runAsScript, say, start, together } from "./lib/run.mjs";
 import { WASM_TARGET } from "./lib/rust-tools.mjs";
 import { buildPlayground } from "./playground.mjs";
 import { setUp } from "./setup.mjs";
+import { declareTypes } from "./types.mjs";
 
 const dist = join(root, "dist");
 const bindingsOf = (name) => join(root, "target", "bindings", name);
@@ -112,14 +113,6 @@ async function bundleHosts() {
   chmodSync(join(dist, "cli.js"), 0o755);
 }
 
-function declareTypes(env) {
-  const tsc = join(root, "node_modules", "typescript", "bin", "tsc");
-  const output = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--noCheck"];
-  run(process.execPath, [tsc, "-p", "tsconfig.json", ...output, "--rootDir", ".", "--outDir", join(dist, "types")], {
-    env,
-  });
-}
-
 /** Builds the crate in wasm/NAME and gives its file. All of them share one profile, and so their dependencies. */
 async function link(env, name, ...args) {
   return join(await cargoBuild(env, "release", "-p", `belljar-${name}`, ...args), `belljar_${name}.wasm`);
@@ -149,10 +142,13 @@ export async function build(env) {
     "www",
     "package.json",
     "package-lock.json",
+    "tsconfig.json",
   ];
   await unlessUnchanged(join(dist, ".built"), digestOf(inputs) + (env.BELLJAR_KEEP_NAMES ?? ""), async () => {
     say("Building dist/");
-    mkdirSync(dist, { recursive: true });
+    // What an earlier build left would be packed too.
+    rmSync(dist, { recursive: true, force: true });
+    mkdirSync(dist);
     await bind(env, "core", core);
     await bind(env, "agent", agent);
     await bind(env, "interpreter", interpreter);
@@ -163,7 +159,7 @@ export async function build(env) {
     await bundleHosts();
     await buildPlayground(dist, join(bindingsOf("starter"), "factory.js"));
     await (await import("./edge-compiler.mjs")).buildEdgeCompiler(dist);
-    declareTypes(env);
+    await declareTypes(dist);
   });
 }
 

@@ -9,7 +9,7 @@ import { seenThrough } from "./lifetime.js";
 import { durableStore } from "./store.js";
 
 export type * from "../shared/types.js";
-export { BelljarStore } from "./store.js";
+export { BelljarStore } from "./durable-object.js";
 
 function spawn(): never {
   throw new Error("Cloudflare has no Workers to spawn");

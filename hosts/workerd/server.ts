@@ -8,7 +8,7 @@ import type { Belljar, CloudflareBindings, Options, RequestContext } from "../sh
 import core from "./core.wasm";
 import { createBelljar } from "./index.js";
 
-export { BelljarStore } from "./store.js";
+export { BelljarStore } from "./durable-object.js";
 
 interface Env extends Environment {
   COMPILER?: CloudflareBindings["compiler"];

@@ -1,33 +1,7 @@
-// The store on Cloudflare: a SQLite Durable Object for each shard.
-import { DurableObject } from "cloudflare:workers";
+// The store on Cloudflare: a Durable Object for each shard.
 import type { HostStore } from "#core";
-import { type Database, migrate, type Transaction, transact } from "../shared/sql.js";
-
-export class BelljarStore extends DurableObject {
-  async transact(transaction: Transaction, migrations: string[]): Promise<string> {
-    const { storage } = this.ctx;
-    const database: Database = {
-      script: (sql) => storage.sql.exec(sql),
-      rows: (sql, values) => storage.sql.exec(sql, ...values).toArray(),
-      atomically: (work) => storage.transactionSync(work),
-    };
-    // Anyone can name a shard that does not exist, and that must store nothing.
-    const exists = () => database.rows("SELECT 1 FROM sqlite_master WHERE name = 'migrations'", []).length > 0;
-    if (!transaction.creates && !exists()) return "[]";
-    migrate(database, migrations);
-    const rows = transact(database, transaction);
-    const { keepUntil } = transaction;
-    // Setting an alarm is billed as a write.
-    if (rows.length > 0 && keepUntil !== null && keepUntil !== (await storage.getAlarm())) {
-      await storage.setAlarm(keepUntil);
-    }
-    return JSON.stringify(rows);
-  }
-
-  alarm(): Promise<void> {
-    return this.ctx.storage.deleteAll();
-  }
-}
+import type { Transaction } from "../shared/sql.js";
+import type { BelljarStore } from "./durable-object.js";
 
 export function durableStore(binding: object): HostStore {
   const namespace = binding as { getByName(name: string): BelljarStore };

@@ -1,0 +1,29 @@
+// The SQLite Durable Object that holds one shard of the store.
+import { DurableObject } from "cloudflare:workers";
+import { type Database, migrate, type Transaction, transact } from "../shared/sql.js";
+
+export class BelljarStore extends DurableObject {
+  async transact(transaction: Transaction, migrations: string[]): Promise<string> {
+    const { storage } = this.ctx;
+    const database: Database = {
+      script: (sql) => storage.sql.exec(sql),
+      rows: (sql, values) => storage.sql.exec(sql, ...values).toArray(),
+      atomically: (work) => storage.transactionSync(work),
+    };
+    // Anyone can name a shard that does not exist, and that must store nothing.
+    const exists = () => database.rows("SELECT 1 FROM sqlite_master WHERE name = 'migrations'", []).length > 0;
+    if (!transaction.creates && !exists()) return "[]";
+    migrate(database, migrations);
+    const rows = transact(database, transaction);
+    const { keepUntil } = transaction;
+    // Setting an alarm is billed as a write.
+    if (rows.length > 0 && keepUntil !== null && keepUntil !== (await storage.getAlarm())) {
+      await storage.setAlarm(keepUntil);
+    }
+    return JSON.stringify(rows);
+  }
+
+  alarm(): Promise<void> {
+    return this.ctx.storage.deleteAll();
+  }
+}
