@@ -20,7 +20,7 @@ export interface Upstream {
 }
 
 export const BRANCH = "playground";
-export const DEFAULT_LIMITS = { timeoutMs: 1_000, runTimeoutMs: 10_000, memoryPages: 1_024, calls: 1_000 };
+const DEFAULT_LIMITS = { timeoutMs: 1_000, runTimeoutMs: 10_000, memoryPages: 1_024, calls: 1_000 };
 
 export const limits = kept("limits", DEFAULT_LIMITS);
 export const rules = kept<Record<string, Rule>>("rules", { "shop.refund": "ask", "shop.restock": "ask" });
