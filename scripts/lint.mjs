@@ -1,6 +1,7 @@
 // Checks formatting, lints and types. It changes no tracked file.
 import { join } from "node:path";
 import { build } from "./build.mjs";
+import { pack } from "./lib/pack.mjs";
 import { root, runAsScript, start } from "./lib/run.mjs";
 import { ensureLinters, WASM_TARGET } from "./lib/rust-tools.mjs";
 import { runSteps } from "./lib/steps.mjs";
@@ -18,6 +19,11 @@ export function lintSteps(env) {
     tsc: () => npmTool("typescript/bin/tsc", "-p", "tsconfig.json"),
     "tsc for the JavaScript guest": () => npmTool("typescript/bin/tsc", "-p", "prelude/javascript"),
     "tsc for the playground": () => npmTool("typescript/bin/tsc", "-p", "www"),
+    async "publint and attw"() {
+      const tarball = await pack(join(root, "target", "package"), env);
+      await npmTool("publint/src/cli.js", "run", "--strict", tarball);
+      await npmTool("@arethetypeswrong/cli/dist/index.js", "--profile", "esm-only", tarball);
+    },
     clippy: () => start("cargo", CLIPPY, { env }),
     "clippy for wasm": () => start("cargo", CLIPPY_FOR_WASM, { env }),
   };

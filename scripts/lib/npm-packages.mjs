@@ -4,12 +4,13 @@ import { join } from "node:path";
 import { install, isWindows } from "./install.mjs";
 import { root } from "./run.mjs";
 
+/** A command and its arguments. On Windows npm is a batch file, which only a shell can start. */
+export const npm = (...args) => (isWindows ? ["cmd", ["/c", "npm", ...args]] : ["npm", args]);
+
 export async function ensureNpmPackages(env) {
   if (matchesLock()) return;
-  const npm = ["npm", "ci", "--include=dev", "--include=optional", "--no-audit", "--no-fund"];
-  // On Windows npm is a batch file, which only a shell can start.
-  const [command, ...args] = isWindows ? ["cmd", "/c", ...npm] : npm;
-  await install("the npm packages", command, args, env);
+  const flags = ["--include=dev", "--include=optional", "--no-audit", "--no-fund"];
+  await install("the npm packages", ...npm("ci", ...flags), env);
 }
 
 function matchesLock() {

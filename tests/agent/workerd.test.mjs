@@ -5,7 +5,7 @@ import { startWorkerd } from "../support/workerd.mjs";
 import { env, models, script, yamlOf } from "./sessions.mjs";
 
 test("each request runs a turn with a script, which fuel stops if it spins", async (t) => {
-  const worker = await startWorkerd({}, { config: "tests/agent/worker/wrangler.toml" });
+  const worker = await startWorkerd({}, { configs: ["tests/agent/worker/wrangler.toml"] });
   t.after(worker.stop);
   models.play(({ last }) => (last.role === "user" ? { calls: [script(last.content)] } : last.content));
   const run = async (content, limits) => {

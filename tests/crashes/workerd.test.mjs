@@ -23,7 +23,8 @@ test("SIGKILL on workerd", async (t) => {
     if (moment === hold.moment) hold.reach(response);
     else response.end();
   });
-  const victim = await startWorkerd({ ...variables, REFEREE }, { state, config: "tests/crashes/wrangler.toml" });
+  const configs = ["tests/crashes/wrangler.toml", "wrangler.compiler.toml"];
+  const victim = await startWorkerd({ ...variables, REFEREE }, { state, configs });
   t.after(victim.kill);
 
   const runFailing = (moment) => {

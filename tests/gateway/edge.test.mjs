@@ -1,7 +1,7 @@
 // MCP upstreams on workerd, where no code can be generated and a stream ends with the request that opened it.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { startWorkerd } from "../support/workerd.mjs";
+import { SERVER_ALONE, startWorkerd } from "../support/workerd.mjs";
 import { caller, eventually, jsonOf, textOf } from "../workerd/client.mjs";
 import { listed, mockServer, text } from "./mcp-mock.mjs";
 import { agree, guardedServer } from "./oauth-mock.mjs";
@@ -9,7 +9,10 @@ import { agree, guardedServer } from "./oauth-mock.mjs";
 const TOKEN = "the-callers-own-token-0123456789abcdef";
 
 async function deploy(t, config) {
-  const worker = await startWorkerd({ BELLJAR_TOKEN: TOKEN, BELLJAR_CONFIG: JSON.stringify(config) });
+  const worker = await startWorkerd(
+    { BELLJAR_TOKEN: TOKEN, BELLJAR_CONFIG: JSON.stringify(config) },
+    { configs: SERVER_ALONE },
+  );
   t.after(() => worker.stop());
   return { worker, client: caller(worker.url, TOKEN) };
 }

@@ -15,7 +15,7 @@ const onNode = caseRunner(createBelljar, {});
 const [browser, site, worker] = await Promise.all([
   launchChromium(),
   serveFiles(),
-  startWorkerd({}, { config: "tests/hosts/wrangler.toml" }),
+  startWorkerd({}, { configs: ["tests/hosts/wrangler.toml", "wrangler.compiler.toml"] }),
 ]);
 after(() => Promise.all([onNode.close(), browser.close(), site.close(), worker.stop()]));
 

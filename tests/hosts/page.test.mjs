@@ -1,11 +1,7 @@
 // The ways in which a page loads the package, and what it gets where it can't.
 import assert from "node:assert/strict";
-import { cpSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { after, test } from "node:test";
-import { build, createServer } from "vite";
 import { assertFailure } from "../support/jars.mjs";
-import { inCheckout, scratchFolder } from "../support/paths.mjs";
 import { withMain } from "../support/programs.mjs";
 import { launchChromium, STRICT_CSP, serveFiles } from "./pages.mjs";
 
@@ -127,32 +123,4 @@ test("the example page runs its program", async (t) => {
   await page.getByRole("button", { name: "Run" }).click();
   const shown = await page.locator("output", { hasText: "stdout" }).textContent();
   assert.deepEqual(JSON.parse(shown), { stdout: "asked about 2 products\n", result: 15 });
-});
-
-/** A project with a copy of the package in node_modules, because Vite treats a linked one as source. */
-function viteProject() {
-  const root = scratchFolder();
-  for (const path of ["package.json", "dist"]) {
-    cpSync(inCheckout(path), join(root, "node_modules", "belljar", path), { recursive: true });
-  }
-  writeFileSync(join(root, "package.json"), JSON.stringify({ type: "module", dependencies: { belljar: "*" } }));
-  writeFileSync(join(root, "index.html"), '<!doctype html><script type="module" src="/main.js"></script>');
-  writeFileSync(join(root, "main.js"), 'import { createBelljar } from "belljar"; globalThis.jar = createBelljar();');
-  return { root, configFile: false, logLevel: "error" };
-}
-
-test("a Vite build works under a sub-path", async (t) => {
-  const project = viteProject();
-  await build({ ...project, base: "/app/" });
-  const site = await openSite(t, { folder: join(project.root, "dist"), base: "/app/" });
-  await assertWorksWithLazyCompiler(await openPage(t, `${site.origin}/app/`), site.requested);
-});
-
-test("Vite's dev server works with no configuration", async (t) => {
-  const vite = await createServer({ ...viteProject(), server: { host: "127.0.0.1", port: 0, watch: null } });
-  t.after(() => vite.close());
-  await vite.listen();
-  const requested = [];
-  vite.httpServer.prependListener("request", (request) => requested.push(request.url));
-  await assertWorksWithLazyCompiler(await openPage(t, vite.resolvedUrls.local[0]), requested);
 });

@@ -8,7 +8,7 @@ for (const loader of [true, false]) {
   describe(`workerd (${loader ? "Worker Loader" : "wasmi"})`, () => {
     let worker;
     before(async () => {
-      worker = await startWorkerd({}, { loader, config: "tests/hosts/wrangler.toml" });
+      worker = await startWorkerd({}, { loader, configs: ["tests/hosts/wrangler.toml", "wrangler.compiler.toml"] });
     });
     after(() => worker?.stop());
     testTable(async (body) => {

@@ -3,6 +3,8 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createBelljar } from "belljar";
 
+export { assertFailure } from "./outcomes.mjs";
+
 /** A jar that closes with the test `t`. */
 export async function openJar(t, options) {
   const jar = await createBelljar(options);
@@ -40,10 +42,4 @@ export function heldTool() {
 export async function assertAborts(signal) {
   if (!signal.aborted) await once(signal, "abort", { signal: AbortSignal.timeout(20_000) });
   assert.ok(signal.aborted);
-}
-
-export function assertFailure(outcome, code, message) {
-  assert.equal(outcome.errorDetails?.error, code, JSON.stringify(outcome).slice(0, 1000));
-  assert.match(outcome.error, message);
-  assert.ok(!("result" in outcome));
 }

@@ -31,8 +31,8 @@ export function watch(stream) {
   return watcher;
 }
 
-export function startNode(args, { env, ...options } = {}) {
-  const child = spawn(process.execPath, args, {
+export function startProgram(command, args, { env, ...options } = {}) {
+  const child = spawn(command, args, {
     cwd: inCheckout(""),
     env: { ...process.env, ...NOT_INHERITED, ...SCRATCH_DATA, ...env },
     timeout: DEADLINE_MS,
@@ -49,16 +49,20 @@ export function startNode(args, { env, ...options } = {}) {
 }
 
 /** Gives `{ code, stdout, stderr }`. */
-export function runNode(args, { stdin, ...options } = {}) {
-  const { child, ended } = startNode(args, options);
+export function runProgram(command, args, { stdin, ...options } = {}) {
+  const { child, ended } = startProgram(command, args, options);
   child.stdin.end(stdin);
   return ended;
 }
 
+export const startNode = (args, options) => startProgram(process.execPath, args, options);
+export const runNode = (args, options) => runProgram(process.execPath, args, options);
 export const belljar = (args, options) => runNode([CLI, ...args], options);
 
-export async function serve(args = [], options = {}) {
-  const server = startNode([CLI, "serve", "--port", "0", ...args], options);
+export const serve = (args = [], options = {}) => listening(startNode([CLI, "serve", "--port", "0", ...args], options));
+
+/** Adds the `url` that a started `belljar serve` prints. */
+export async function listening(server) {
   const [url] = await server.stdout.until(/http:\S+(?=\n)/).catch((error) => {
     throw new Error(`serve did not start: ${server.stderr.text}`, { cause: error });
   });

@@ -27,19 +27,22 @@ export const offline = () => ({
   FORCE_COLOR: "0",
 });
 
-/** `state` is the folder that Durable Objects persist in; `config` replaces wrangler.toml. */
-export async function startWorkerd(variables = {}, { loader = false, state = newFolder(), config, env } = {}) {
+/** The server without its compiler, which starts sooner. */
+export const SERVER_ALONE = ["wrangler.toml"];
+
+/** `state` is the folder that Durable Objects persist in. `configs` name the Workers, if not those of `dev:edge`. */
+export async function startWorkerd(variables = {}, { loader = false, state = newFolder(), configs, env } = {}) {
   const flags = [
     ...["--ip", "127.0.0.1", "--port", "0", "--inspector-port", "0", "--persist-to", state],
     // Naming a file keeps the developer's .dev.vars out.
     ...["--env-file", NO_VARIABLES],
     ...(loader ? ["--env", "loader"] : []),
-    ...(config ? ["--config", config] : []),
+    ...(configs ?? []).flatMap((config) => ["--config", config]),
     ...Object.entries(variables).flatMap(([name, value]) => ["--var", `${name}:${value}`]),
   ];
   // In a process group of its own, so that workerd can be ended along with wrangler.
   const { child, stdout, stderr, ended } = startNode(
-    [inCheckout("tests/support/workerd-process.mjs"), JSON.stringify(flags)],
+    [inCheckout("tests/support/workerd-process.mjs"), JSON.stringify({ flags, isPlain: configs !== undefined })],
     { env: { ...offline(), ...env }, detached: true, timeout: undefined },
   );
   const kill = () => {

@@ -5,7 +5,7 @@ import { Client, StreamableHTTPClientTransport as ModernHttp } from "@modelconte
 import { StreamableHTTPClientTransport as LegacyHttp } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { listen } from "../gateway/mcp-mock.mjs";
 import { scratchFolder } from "../support/paths.mjs";
-import { startWorkerd } from "../support/workerd.mjs";
+import { SERVER_ALONE, startWorkerd } from "../support/workerd.mjs";
 import { caller, jsonOf } from "../workerd/client.mjs";
 import { crowd } from "./crowd.mjs";
 import { bring, judge, KILLS, prepare } from "./kills.mjs";
@@ -38,7 +38,7 @@ test("a workspace on workerd", async (t) => {
   });
   const { url, kill } = await startWorkerd(
     { ...variables, REFEREE },
-    { state, config: "tests/workspace/wrangler.toml" },
+    { state, configs: ["tests/workspace/wrangler.toml"] },
   );
   t.after(kill);
 
@@ -76,7 +76,7 @@ test("a workspace on workerd", async (t) => {
   }
   await kill();
 
-  const worker = await startWorkerd(variables, { state });
+  const worker = await startWorkerd(variables, { state, configs: SERVER_ALONE });
   t.after(worker.stop);
   const witness = await overDirectRoute(worker.url);
   for (const subject of subjects) await t.test(subject.title, () => judge(subject, witness, gate, ids.get(subject)));
