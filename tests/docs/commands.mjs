@@ -1,0 +1,122 @@
+// The examples that are commands, or files that a command reads.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { listen, mockServer, sendJson, text } from "../gateway/mcp-mock.mjs";
+import { inCheckout } from "../support/paths.mjs";
+import { SCRATCH_DATA, serve } from "../support/processes.mjs";
+import { execute, outcomeOf } from "../support/rpc.mjs";
+import { caller, textOf } from "../workerd/client.mjs";
+import { blockAt, filledIn } from "./blocks.mjs";
+import { commandsOf, project } from "./project.mjs";
+
+export const README_TOOLS = { "tools.mjs": blockAt("README.md: Install and run (2)") };
+
+const BILLING = `openapi: 3.1.0
+info: { title: Billing, version: "1" }
+paths:
+  /invoices:
+    get: { operationId: invoices, responses: { "200": { description: The invoices } } }`;
+
+/** A project with the gateway's example as its mcp.json, and local servers in place of those that it names. */
+async function gateway(t) {
+  const shop = await mockServer(t, { search: () => text("found"), orders: () => text("[7]") });
+  const server = inCheckout("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
+  const config = filledIn(blockAt("docs/gateway.md: The gateway (2)"), {
+    '"npx"': '"node"',
+    '"-y", "@modelcontextprotocol/server-filesystem"': JSON.stringify(server),
+    "https://shop.example": shop.origin,
+    "https://billing.example": await listen(t, (_, response) => sendJson(response, 200, ["A-1"])),
+  });
+  return { shop, ...project({ "mcp.json": config, "billing.yaml": BILLING }, { SHOP_TOKEN: "sesame" }) };
+}
+
+export const COMMANDS = {
+  async "README.md: Install and run (3)"(block, t) {
+    const [run, start] = commandsOf(2, block);
+    const { shell, serve } = project(README_TOOLS);
+    await shell(run);
+    const url = await serve(t, start);
+    assert.match(await textOf(fetch(new URL("/", url))), /<title>belljar/);
+    assert.equal((await caller(url).run({ code: "codemode.stock({})" })).result.left, 12);
+  },
+
+  async "README.md: In an MCP client"(block, t) {
+    const shop = await mockServer(t, { stock: () => text("12") });
+    const { cwd } = project({ "mcp.json": JSON.stringify({ mcpServers: { shop: { url: shop.url } }, allow: ["*"] }) });
+    const paths = { "/path/to/project": cwd, "/path/to/mcp.json": join(cwd, "mcp.json") };
+    const entry = JSON.parse(filledIn(block, paths)).mcpServers.belljar;
+    const client = new Client({ name: "reader", version: "1" });
+    t.after(() => client.close());
+    await client.connect(new StdioClientTransport({ ...entry, env: SCRATCH_DATA, stderr: "ignore" }));
+    const reply = await client.callTool(execute({ code: "codemode.shop.stock()" }).params);
+    assert.deepEqual(outcomeOf(reply), { stdout: "", result: 12 });
+  },
+
+  // With no prompt, the agent greets and asks its model nothing.
+  async "README.md: Agents"(block) {
+    const [chat] = commandsOf(1, filledIn(block, { "/path/to/belljar/": "" }));
+    assert.match(await project({}, { USER: "Ada" }).shell({ command: `${chat.command} 2>&1` }), /^Hello, Ada\./);
+  },
+
+  async "docs/agents.md: In the terminal"(block) {
+    const flagsIn = (usage) => usage.match(/--[\w-]+( [A-Z]+\b)?/g).filter((flag) => flag !== "--help");
+    const help = await project().shell({ command: "belljar agent --help" });
+    assert.deepEqual(flagsIn(block).sort(), flagsIn(help).sort());
+  },
+
+  async "docs/agents.md: The proxy"(block, t) {
+    const target = await listen(t, (_, response) => response.end("from the target"));
+    const values = { "...": "sesame", "mcp.example.com": new URL(target).host };
+    const url = await project().serve(t, ...commandsOf(1, filledIn(block, values)));
+    const through = (headers) => fetch(new URL(`/proxy?url=${encodeURIComponent(target)}`, url), { headers });
+    assert.equal((await through({})).status, 401);
+    const response = await through({ "belljar-authorization": "Bearer sesame", origin: "https://app.example" });
+    assert.equal(await textOf(response), "from the target");
+    assert.equal(response.headers.get("access-control-allow-origin"), "https://app.example");
+  },
+
+  async "docs/approvals.md: Approvals"(block) {
+    const [run, approve] = commandsOf(2, block);
+    const { shell } = project();
+    const { runId } = JSON.parse(await shell(run)).paused;
+    await shell({ ...approve, command: filledIn(approve.command, { RUN: runId }) });
+  },
+
+  // The Worker's routes are those of `serve`. tests/workerd/approvals.test.mjs has this one on workerd.
+  async "docs/cloudflare.md: Runs"(block, t) {
+    const env = { BELLJAR_APPROVER_TOKEN: "sesame" };
+    const { url, stop } = await serve(["--state", project().cwd], { env });
+    t.after(() => stop());
+    const { shell } = project({}, { ...env, WORKER_URL: new URL(url).origin });
+    assert.deepEqual(JSON.parse(await shell(...commandsOf(1, block))), { runs: [] });
+  },
+
+  async "docs/gateway.md: The gateway"(block, t) {
+    const [list, search, stdio] = commandsOf(3, block);
+    const { shell } = await gateway(t);
+    assert.match(await shell(list), /files\.read_file.*shop\.orders.*billing\.invoices/s);
+    assert.match(await shell(search), /orders\(/);
+    const { result } = JSON.parse(await shell(stdio, JSON.stringify(execute({ code: "codemode.shop.orders()" }))));
+    assert.deepEqual(outcomeOf(result).result, [7]);
+  },
+
+  async "docs/gateway.md: The gateway (2)"(_, t) {
+    const { shell, shop } = await gateway(t);
+    const code = "[await codemode.files.read_text_file({ path: 'billing.yaml' }), await codemode.billing.invoices()]";
+    const direct = { ...execute({}, 2), params: { name: "shop_search", arguments: {} } };
+    const lines = [execute({ code }, 1), direct].map((message) => JSON.stringify(message)).join("\n");
+    const printed = await shell({ command: "belljar stdio --config mcp.json --allow 'shop.*'" }, lines);
+    const [program, tool] = JSON.parse(`[${printed.trim().replace("\n", ",")}]`).sort((a, b) => a.id - b.id);
+    assert.deepEqual(outcomeOf(program.result).result, [{ content: BILLING }, ["A-1"]]);
+    assert.equal(tool.result.content[0].text, "found");
+    assert.equal(shop.received("tools/call")[0].headers.authorization, "Bearer sesame");
+  },
+
+  async "docs/replay.md: Replay, traces and history"(block) {
+    const [record, replay] = commandsOf(2, block);
+    const { shell } = project();
+    assert.equal(await shell(record), await shell(replay));
+  },
+};

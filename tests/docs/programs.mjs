@@ -1,0 +1,80 @@
+// The examples that are code for Node or the sandbox, or the outcomes of such code.
+import assert from "node:assert/strict";
+import { startModels } from "../agent/mock-models.mjs";
+import { openJar, readOnly } from "../support/jars.mjs";
+import { filledIn } from "./blocks.mjs";
+import { README_TOOLS } from "./commands.mjs";
+import { project } from "./project.mjs";
+
+const SHELF = { tea: 12, coffee: 3 };
+const input = { skus: Object.keys(SHELF) };
+const write = { execute: () => assert.fail("The write was sent.") };
+
+/** `actual` with `...` wherever an example leaves the rest of a text out. */
+function elided(actual, example) {
+  if (typeof actual === "string" && example?.endsWith?.("...") && actual.startsWith(example.slice(0, -3)))
+    return example;
+  if (typeof actual !== "object" || actual === null) return actual;
+  const entries = Object.entries(actual).map(([key, value]) => [key, elided(value, example?.[key])]);
+  return Array.isArray(actual) ? entries.map(([, value]) => value) : Object.fromEntries(entries);
+}
+
+async function assertOutcomes(jar, programs, block) {
+  const shown = JSON.parse(`[${block.trim().replaceAll("\n", ",")}]`);
+  const outcomes = await Promise.all(programs.map((program) => jar.execute(program)));
+  assert.deepEqual(elided(outcomes, shown), shown);
+}
+
+export const PROGRAMS = {
+  async "README.md: Install and run (2)"(block, t) {
+    const { default: tools } = await import(`data:text/javascript,${encodeURIComponent(block)}`);
+    assert.equal((await (await openJar(t, { tools })).status()).callable, 1);
+  },
+
+  async "README.md: As a library"(block) {
+    assert.equal(await project(README_TOOLS).node(block), block.match(/console\.log.* \/\/ (.*\n)/)[1]);
+  },
+
+  async "docs/agents.md: Agents"(block, t) {
+    const calls = [{ name: "add_memory", arguments: { memory: "Likes tea" } }];
+    const models = await startModels([{ calls }, "Make tea."]);
+    t.after(models.close);
+    const anthropic = { provider: "anthropic", base_url: models.baseUrls.anthropic, token_key: "ANTHROPIC_API_KEY" };
+    const source = `const [key, asked] = ["${models.key}", []];
+      const output = { text: "", append: (piece) => (output.text += piece) };
+      const confirm = (question) => asked.push(question) > 0;
+      ${filledIn(block, { "\nagents:": `\nproviders: ${JSON.stringify({ anthropic })}\nagents:` })}
+      console.log(JSON.stringify([asked, output.text, message.content, usage.output_tokens > 0]));`;
+    assert.deepEqual(JSON.parse(await project().node(source)), [["Allow add_memory?"], "Make tea.", "Make tea.", true]);
+  },
+
+  async "docs/approvals.md: Dry runs"(block, t) {
+    const jar = await openJar(t, { tools: { stock: readOnly(() => 0), restock: write }, deny: ["re*"] });
+    await assertOutcomes(jar, [{ code: "await codemode.stock(); await codemode.restock()", dryRun: true }], block);
+  },
+
+  async "docs/assemblyscript.md: AssemblyScript programs"(code, t) {
+    const jar = await openJar(t, { tools: { "shop.stock": readOnly(({ sku }) => ({ count: SHELF[sku] })) } });
+    assert.deepEqual(await jar.execute({ code, input }), { stdout: "", result: SHELF });
+  },
+
+  async "docs/javascript.md: JavaScript and TypeScript"(code, t) {
+    const jar = await openJar(t, { tools: { "shop.stock": readOnly(({ sku }) => ({ sku, left: SHELF[sku] })) } });
+    assert.deepEqual(await jar.execute({ code, input }), { stdout: "", result: [{ sku: "coffee", left: 3 }] });
+  },
+
+  async "docs/library.md: Outcomes"(block, t) {
+    const options = { tools: { refund: write }, ask: ["refund"], isolation: "inline", limits: { timeoutMs: 100 } };
+    const refund = { code: "codemode.refund()" };
+    const programs = [{ code: "console.log('hi'); 42" }, { code: "for (;;);" }, refund, { ...refund, dryRun: true }];
+    await assertOutcomes(await openJar(t, options), programs, block);
+  },
+
+  async "docs/workspaces.md: Workspaces"(content, t) {
+    const jar = await openJar(t, { workspace: true });
+    await jar.workspace.import([{ path: content.match(/^\/\/ (.*)/)[1], content }], "Begin");
+    assert.equal((await jar.workspace.history())[0].tests, 1);
+    assert.equal((await jar.execute({ code: 'import { square } from "lib/math"; square(7)' })).result, 49);
+    assert.equal((await jar.search({ query: "square" })).library[0].name, "square");
+  },
+};
