@@ -4,16 +4,16 @@ import { build, createServer } from "vite";
 import { launchChromium, STRICT_CSP, serveFiles } from "../hosts/pages.mjs";
 import { inProject, JOBS, write } from "./project.mjs";
 
-const PROJECT = { root: inProject("page"), configFile: false, logLevel: "error" };
+const PROJECT = { root: inProject(), configFile: false, logLevel: "error" };
 
 describe("the installed package in a Vite page", () => {
   let browser;
   before(async () => {
     write({
-      "page/index.html": '<!doctype html><script type="module" src="/main.js"></script>',
-      "page/main.js": `import { createBelljar } from "belljar";
+      "index.html": '<!doctype html><script type="module" src="/main.js"></script>',
+      "main.js": `import { createBelljar } from "belljar";
         import { listAgents } from "belljar/agent";
-        import tools from "../tools.mjs";
+        import tools from "./tools.mjs";
         Object.assign(globalThis, { jar: createBelljar({ tools }), listAgents });`,
     });
     browser = await launchChromium();
@@ -37,7 +37,7 @@ describe("the installed package in a Vite page", () => {
   test("built, under a sub-path", async (t) => {
     await build({ ...PROJECT, base: "/app/" });
     const headers = { "content-security-policy": STRICT_CSP };
-    const site = await serveFiles({ folder: inProject("page", "dist"), base: "/app/", headers });
+    const site = await serveFiles({ folder: inProject("dist"), base: "/app/", headers });
     t.after(site.close);
     await assertWorks(`${site.origin}/app/`, site.requested);
   });
