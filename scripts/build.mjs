@@ -11,7 +11,8 @@ import { setUp } from "./setup.mjs";
 import { declareTypes } from "./types.mjs";
 
 const dist = join(root, "dist");
-const bindingsOf = (name) => join(root, "target", "bindings", name);
+const target = join(root, "target");
+const bindingsOf = (name) => join(target, "bindings", name);
 
 /** Without one, Vite's dev server makes up a source map that is eight times the size of the compiler. */
 const NO_SOURCE_MAP = `//# sourceMappingURL=data:application/json;base64,${btoa('{"version":3,"sources":[],"mappings":""}')}`;
@@ -19,16 +20,14 @@ const NO_SOURCE_MAP = `//# sourceMappingURL=data:application/json;base64,${btoa(
 /** Smaller and slower, which suits only the playground's starter. */
 const SMALLEST = ["--config", 'profile.release.package.belljar.opt-level="z"'];
 
+/** The arguments with which cargo builds for wasm32. */
+export function wasmBuild(profile, ...args) {
+  return ["build", "--locked", "--target", WASM_TARGET, "--target-dir", target, "--profile", profile, ...args];
+}
+
 /** Builds for wasm32 and gives the folder of the output. */
 export async function cargoBuild(env, profile, ...args) {
-  const target = join(root, "target");
-  await start(
-    "cargo",
-    ["build", "--locked", "--target", WASM_TARGET, "--target-dir", target, "--profile", profile, ...args],
-    {
-      env,
-    },
-  );
+  await start("cargo", wasmBuild(profile, ...args), { env });
   return join(target, WASM_TARGET, profile);
 }
 

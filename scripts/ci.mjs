@@ -7,11 +7,12 @@ import { WASM_TARGET } from "./lib/rust-tools.mjs";
 import { runSteps } from "./lib/steps.mjs";
 import { CLIPPY, CLIPPY_FOR_WASM, lintSteps } from "./lint.mjs";
 import { setUp } from "./setup.mjs";
-import { testSteps } from "./test.mjs";
+import { EXAMPLE_GUESTS, testSteps } from "./test.mjs";
 
 /** What the later steps would compile. They then find it done, and report any failure themselves. */
 const AHEAD = [
   ["test", "--workspace", "--no-run"],
+  ...EXAMPLE_GUESTS,
   ["build", "--tests", "--target", WASM_TARGET],
   CLIPPY,
   CLIPPY_FOR_WASM,
@@ -33,7 +34,7 @@ await runAsScript(import.meta.url, async () => {
   const ahead = compileAhead(env, ended.signal);
   try {
     await build(env);
-    await runSteps({ ...testSteps(env), ...lintSteps(env) });
+    await runSteps(testSteps(env), lintSteps(env));
   } finally {
     ended.abort();
     await ahead;

@@ -1,7 +1,8 @@
 // Sets up, builds and runs the tests: all of them, or one part. See docs/development.md.
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join, sep } from "node:path";
-import { build, cargoBuild } from "./build.mjs";
+import { build, wasmBuild } from "./build.mjs";
 import { chromiumFlags } from "./lib/chromium.mjs";
 import { toolsFolder } from "./lib/install.mjs";
 import { root, runAsScript, ScriptError, start } from "./lib/run.mjs";
@@ -10,7 +11,16 @@ import { WASM_TARGET } from "./lib/rust-tools.mjs";
 import { runSteps } from "./lib/steps.mjs";
 import { setUp } from "./setup.mjs";
 
-const PARTS = { node: testOnNode, rust: testNatively, browser: testInBrowser };
+/** The first two leave a core idle, which CI gives to the lints. */
+const PARTS = { rust: testNatively, browser: testInBrowser, node: testOnNode };
+
+/** The files spend much of their time waiting, so it takes more of them than cores to keep the cores busy. */
+const FILES_AT_ONCE = Math.min(availableParallelism() + 2, 8);
+
+export const EXAMPLE_GUESTS = [
+  wasmBuild("guest", "-p", "belljar-guest", "--example", "stock"),
+  wasmBuild("guest", "-p", "belljar-example-agent"),
+];
 
 export function testSteps(env, parts = Object.keys(PARTS), filter = undefined) {
   return Object.fromEntries(parts.map((name) => [`${name} tests`, () => PARTS[name](env, filter)]));
@@ -41,9 +51,9 @@ async function testOnNode(env, filter = "") {
     .filter((path) => path.endsWith(".test.mjs") && !path.includes("/node_modules/") && path.includes(filter))
     .sort();
   if (files.length === 0) throw new ScriptError(`No tests/**/*.test.mjs file has "${filter}" in its path.`);
-  await cargoBuild(env, "guest", "-p", "belljar-guest", "--example", "stock");
-  await cargoBuild(env, "guest", "-p", "belljar-example-agent");
-  await start(process.execPath, ["--test", "--test-concurrency=2", "--test-reporter=spec", ...files], { env });
+  for (const args of EXAMPLE_GUESTS) await start("cargo", args, { env });
+  const flags = ["--test", `--test-concurrency=${FILES_AT_ONCE}`, "--test-reporter=spec"];
+  await start(process.execPath, [...flags, ...files], { env });
 }
 
 await runAsScript(import.meta.url, async ([part, filter, ...extra]) => {

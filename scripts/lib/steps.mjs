@@ -1,7 +1,15 @@
-import { ScriptError, say } from "./run.mjs";
+import { ScriptError, say, together } from "./run.mjs";
 
-/** Runs every named step, even after one fails, so that one run shows all that is wrong. Throws if any failed. */
-export async function runSteps(steps) {
+/**
+ * Runs each lane's named steps in turn, and the lanes side by side. It goes on after a step fails, so that one run
+ * shows all that is wrong, and then throws.
+ */
+export async function runSteps(...lanes) {
+  const failed = (await together(lanes.map(failuresOf))).flat();
+  if (failed.length > 0) throw new ScriptError(`failed: ${failed.join(", ")}`);
+}
+
+async function failuresOf(steps) {
   const failed = [];
   for (const [name, step] of Object.entries(steps)) {
     say(`running ${name}`);
@@ -15,5 +23,5 @@ export async function runSteps(steps) {
       failed.push(name);
     }
   }
-  if (failed.length > 0) throw new ScriptError(`failed: ${failed.join(", ")}`);
+  return failed;
 }

@@ -17,9 +17,25 @@ const TYPES = {
   ".wasm": "application/wasm",
 };
 
+const DISABLED_FEATURES = [
+  // The address bar's pop-ups are pages, loaded for each window. They cost more than most tests do.
+  ...["WebUIOmniboxPopup", "WebUIOmniboxAimPopup"],
+  // This list replaces Playwright's, of which these keep its control steady and the browser off the network.
+  ...["AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "PaintHolding", "HttpsUpgrades"],
+  ...[
+    "AimEnabled",
+    "LensOverlay",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PreconnectToSearch",
+  ],
+];
+
 export function launchChromium() {
   if (!process.env.CHROMIUM) throw new Error("Set CHROMIUM to the browser's path, as `npm test` does.");
-  return chromium.launch({ executablePath: process.env.CHROMIUM, args: chromiumFlags });
+  const args = [...chromiumFlags, `--disable-features=${DISABLED_FEATURES}`];
+  return chromium.launch({ executablePath: process.env.CHROMIUM, args });
 }
 
 /** Serves `folder` under `base`, and an empty page at /blank. The paths in `missing` are 404 while they are there. */
