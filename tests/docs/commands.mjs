@@ -6,7 +6,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { listen, mockServer, sendJson, text } from "../gateway/mcp-mock.mjs";
 import { inCheckout } from "../support/paths.mjs";
 import { SCRATCH_DATA, serve } from "../support/processes.mjs";
-import { execute, outcomeOf } from "../support/rpc.mjs";
+import { execute, linesOf, messagesIn, outcomeOf, request } from "../support/rpc.mjs";
 import { caller, textOf } from "../workerd/client.mjs";
 import { blockAt, filledIn } from "./blocks.mjs";
 import { commandsOf, project } from "./project.mjs";
@@ -105,10 +105,10 @@ export const COMMANDS = {
   async "docs/gateway.md: The gateway (2)"(_, t) {
     const { shell, shop } = await gateway(t);
     const code = "[await codemode.files.read_text_file({ path: 'billing.yaml' }), await codemode.billing.invoices()]";
-    const direct = { ...execute({}, 2), params: { name: "shop_search", arguments: {} } };
-    const lines = [execute({ code }, 1), direct].map((message) => JSON.stringify(message)).join("\n");
+    const direct = request("tools/call", { name: "shop.search", arguments: {} }, 2);
+    const lines = linesOf([execute({ code }, 1), direct]);
     const printed = await shell({ command: "belljar stdio --config mcp.json --allow 'shop.*'" }, lines);
-    const [program, tool] = JSON.parse(`[${printed.trim().replace("\n", ",")}]`).sort((a, b) => a.id - b.id);
+    const [program, tool] = messagesIn(printed).sort((a, b) => a.id - b.id);
     assert.deepEqual(outcomeOf(program.result).result, [{ content: BILLING }, ["A-1"]]);
     assert.equal(tool.result.content[0].text, "found");
     assert.equal(shop.received("tools/call")[0].headers.authorization, "Bearer sesame");

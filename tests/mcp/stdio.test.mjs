@@ -3,13 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { asArguments, callOnce, HELLO, HELLO_OUTCOME } from "../support/modules.mjs";
 import { belljar, CLI, startNode } from "../support/processes.mjs";
-import { execute, notification, outcomeOf, request } from "../support/rpc.mjs";
-
-const repliesIn = (stdout) =>
-  stdout
-    .trimEnd()
-    .split("\n")
-    .map((line) => JSON.parse(line));
+import { execute, messagesIn, notification, outcomeOf, request } from "../support/rpc.mjs";
 
 test("piped lines are all answered before it exits, bad ones too", async () => {
   const lines = [
@@ -22,7 +16,7 @@ test("piped lines are all answered before it exits, bad ones too", async () => {
   ];
   const { code, stdout, stderr } = await belljar(["stdio"], { stdin: lines.join("\n") });
   assert.deepEqual([code, stderr], [0, "belljar: 0 tools: 0 callable, 0 refused, 0 typed\n"]);
-  const replies = new Map(repliesIn(stdout).map((reply) => [reply.id, reply]));
+  const replies = new Map(messagesIn(stdout).map((reply) => [reply.id, reply]));
   assert.deepEqual(new Set(replies.keys()), new Set(["first", null, "a\u2028b", "last"]));
   assert.equal(replies.get(null).error.code, -32700);
   assert.deepEqual(outcomeOf(replies.get("last").result), HELLO_OUTCOME);
@@ -39,5 +33,5 @@ test("a waiting run holds up no request, and is not answered once cancelled", as
   child.stdin.end();
   assert.equal((await ended).code, 0);
   assert.match(stderr.text, /aborted it/);
-  assert.deepEqual(repliesIn(stdout.text), [{ jsonrpc: "2.0", id: "quick", result: {} }]);
+  assert.deepEqual(messagesIn(stdout.text), [{ jsonrpc: "2.0", id: "quick", result: {} }]);
 });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { launchChromium } from "../hosts/pages.mjs";
 import { listening, startProgram } from "../support/processes.mjs";
-import { execute, outcomeOf, posting } from "../support/rpc.mjs";
+import { execute, linesOf, messagesIn, outcomeOf, posting } from "../support/rpc.mjs";
 import { IN_PROJECT, inProject, JOBS, output, write } from "./project.mjs";
 
 const BELLJAR = inProject("node_modules", ".bin", "belljar");
@@ -17,9 +17,9 @@ describe("the installed command", () => {
   });
 
   test("stdio", async () => {
-    const lines = JOBS.map(({ code }, id) => JSON.stringify(execute({ code }, id))).join("\n");
+    const lines = linesOf(JOBS.map(({ code }, id) => execute({ code }, id)));
     const printed = await output(BELLJAR, ["stdio", ...TOOLS], lines);
-    const replies = JSON.parse(`[${printed.trim().replaceAll("\n", ",")}]`).sort((a, b) => a.id - b.id);
+    const replies = messagesIn(printed).sort((a, b) => a.id - b.id);
     assert.deepEqual(
       replies.map(({ result }) => outcomeOf(result)),
       JOBS.map(({ outcome }) => outcome),

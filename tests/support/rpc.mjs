@@ -12,6 +12,14 @@ export const execute = (args, id) => request("tools/call", { name: "code_execute
 export const initialize = (protocolVersion = "2025-11-25", capabilities = {}) =>
   request("initialize", { protocolVersion, capabilities, clientInfo: { name: "test", version: "1" } });
 
+/** Messages as stdio carries them, and back. */
+export const linesOf = (messages) => messages.map((message) => JSON.stringify(message)).join("\n");
+export const messagesIn = (lines) =>
+  lines
+    .trimEnd()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+
 export const outcomeOf = (result) => JSON.parse(result.content[0].text);
 
 /** The options of a `fetch` that posts `body`, which is sent as it is if it is text or bytes. */
