@@ -4,6 +4,7 @@
 mod admission;
 mod cache;
 mod fuel;
+mod generated;
 #[path = "../guests/mod.rs"]
 mod guests;
 mod memory;
