@@ -10,6 +10,7 @@ mod guests;
 mod memory;
 mod offline;
 mod policy;
+mod races;
 mod recovery;
 mod runs;
 mod world;
