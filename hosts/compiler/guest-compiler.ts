@@ -1,5 +1,15 @@
-import { Compiler, type Expression, type Module, Node, NodeKind, type ThrowStatement, TypeRef } from "assemblyscript";
+import {
+  Compiler,
+  type Expression,
+  type Module,
+  Node,
+  NodeKind,
+  type ThrowStatement,
+  Type,
+  TypeRef,
+} from "assemblyscript";
 import { inlineFieldAccess } from "./field-access.js";
+import { inlineItemAccess } from "./item-access.js";
 import { ENTRY_PATH, PROGRAM_FILE } from "./library.js";
 import { inlineStackFrames } from "./stack-frames.js";
 
@@ -22,8 +32,14 @@ export class GuestCompiler extends Compiler {
   }
 
   override makeCallDirect(...args: Parameters<Compiler["makeCallDirect"]>): number {
-    const [callee, operands] = args;
-    return inlineFieldAccess(this, callee, operands ?? []) ?? super.makeCallDirect(...args);
+    const [callee, operands, , isDropped] = args;
+    const makeCall = () => super.makeCallDirect(...args);
+    if (!operands) return makeCall();
+    const isUnusedRead = isDropped && callee.signature.returnType !== Type.void;
+    return (
+      inlineFieldAccess(this, callee, operands) ??
+      (isUnusedRead ? makeCall() : inlineItemAccess(this, callee, operands, makeCall))
+    );
   }
 
   /** An error inside a library generic would otherwise name no line of the program. */

@@ -60,3 +60,64 @@ test("the compile after one that timed out works", async () => {
   assert.deepEqual(await jar.compile(long, { timeoutMs: 1 }), { error: "compile ran longer than 1 ms" });
   assert.equal((await jar.execute({ code: withMain('run.finish("next");') })).result, "next");
 });
+
+const ARRAYS = {
+  Int8Array: "i32",
+  Uint8Array: "u32",
+  Uint8ClampedArray: "i32",
+  Int16Array: "i32",
+  Uint16Array: "u32",
+  Int32Array: "i32",
+  Uint32Array: "u32",
+  Float32Array: "f32",
+  Float64Array: "f64",
+};
+
+test("each kind of typed array keeps what Node's keeps, in a view too", async () => {
+  const fill = ([type, item]) => `{
+    const whole = new ${type}(4), view = whole.subarray(1, 3), row = Json.array();
+    for (let i = 0; i < 2; i++) view[i] = <${item}>(i * 70200 - 70000);
+    for (let i = 0; i < 4; i++) row.push(Json.number(<f64>whole[i]));
+    rows.push(row);
+  }`;
+  const code = withMain(`const rows = Json.array(); ${Object.entries(ARRAYS).map(fill).join("")} run.finish(rows);`);
+  const result = Object.keys(ARRAYS).map((type) => [...globalThis[type].of(0, -70000, 200, 0)]);
+  assert.deepEqual(await jar.execute({ code }), { stdout: "", result });
+});
+
+test("an array grows when it is written past its end, and an operand with an effect runs once", async () => {
+  const code = withMain(`const a = new Array<i64>(0), flags = [true, false]; let at = 0;
+    for (let i = 0; i < 3; i++) a[i] = <i64>i - 1;
+    a[at++] = 10; a[at];
+    flags[1] = a[at++] == 0;
+    run.finish(a.join() + " " + flags.join() + " " + at.toString());`);
+  assert.deepEqual(await jar.execute({ code }), { stdout: "", result: "10,0,1 true,true 2" });
+});
+
+test("an index out of range is an error, on either side", async () => {
+  const code = withMain(`const a = new Int32Array(4).subarray(1, 3), b = [1.5], i = <i32>run.input.at(1).num;
+    const kind = run.input.at(0).num;
+    if (kind == 0) run.finish(a[i]); else if (kind == 1) a[i] = 1; else run.finish(b[i]);`);
+  for (const input of [
+    [0, 2],
+    [0, -1],
+    [0, 1 << 30],
+    [1, 2],
+    [1, -1],
+    [2, 1],
+    [2, -1],
+  ]) {
+    assertFailure(await jar.execute({ code, input }), "exception", /Index out of range/);
+  }
+});
+
+test("many accesses do not lower the depth of recursion", async () => {
+  const code = withMain(
+    "run.finish(sum([1], 3000));",
+    `function sum(a: i32[], depth: i32): i32 {
+    let total = 0; ${"total += a[0];".repeat(20)}
+    return depth == 1 ? total : total + sum(a, depth - 1);
+  }`,
+  );
+  assert.deepEqual(await jar.execute({ code }), { stdout: "", result: 60_000 });
+});
