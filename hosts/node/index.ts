@@ -6,7 +6,7 @@ import { local } from "./local.js";
 import { mirrorFolder } from "./mirror.js";
 import { javascript, loadCore } from "./modules.js";
 import { sqliteStore } from "./store.js";
-import { spawner, startEarlyWorker } from "./workers.js";
+import { spawner, startEarlyWorker, stopEarlyWorker } from "./workers.js";
 
 export type * from "../shared/types.js";
 
@@ -17,6 +17,16 @@ export async function createBelljar({ state, ...options }: Options = {}): Promis
     throw new Error("Invalid options: state must name a folder");
   if (options.isolation === "inline") keepFramesSmall();
   else startEarlyWorker();
+  try {
+    const jar = await open(state, options);
+    return { ...jar, close: () => jar.close().finally(stopEarlyWorker) };
+  } catch (error) {
+    stopEarlyWorker();
+    throw error;
+  }
+}
+
+async function open(state: string | undefined, options: Options): Promise<Belljar> {
   const loading = loadCore();
   // Most programs need it. If it fails, the first of them tries again.
   javascript().catch(() => {});

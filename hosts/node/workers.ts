@@ -38,6 +38,9 @@ function takeEarlyWorker(): Worker | undefined {
   return worker;
 }
 
+/** Another jar that wanted it will start its own. */
+export const stopEarlyWorker = (): void => void takeEarlyWorker()?.terminate();
+
 export function spawner(core: WebAssembly.Module): Host["spawn"] {
   return (kind, onMessage, onExit) => {
     const worker = (kind === "sandbox" && takeEarlyWorker()) || start(kind);

@@ -62,6 +62,21 @@ test("a script exits by itself without close, and not before its run has ended",
   assert.deepEqual(JSON.parse(stdout), STOCK_OUTCOME);
 });
 
+test("a jar that ran nothing, or was refused, leaves no Worker", async () => {
+  const { code, stdout } = await runScript(`
+    const exits = [];
+    process.on("worker", (worker) => exits.push(new Promise((resolve) => worker.on("exit", resolve))));
+    const alive = setTimeout(() => process.exit(1), 20_000);
+    for (const attempt of [{}, { limits: { calls: -1 } }]) {
+      await createBelljar(attempt).then((jar) => jar.close(), () => {});
+      await new Promise(setImmediate);
+      await Promise.all(exits);
+    }
+    clearTimeout(alive);
+    console.log(exits.length);`);
+  assert.deepEqual([code, stdout], [0, "2\n"]);
+});
+
 test("close ends a compile, and leaves nothing that keeps the process alive", async () => {
   const { code, stdout } = await runScript(`
     const jar = await createBelljar();
