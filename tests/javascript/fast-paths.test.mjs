@@ -80,6 +80,9 @@ for (const code of [
   test(titleOf(code), () => assertAsOnNode(code));
 }
 
+test("a chain of 800 `else if` compiles", () =>
+  assertAsOnNode(`let a = 0; ${"if (a) a++; else ".repeat(800)} a = 2; return a`));
+
 test("a loop frees what it lets go of", async () => {
   const { text, meta } = await overMcp(
     jar,
