@@ -15,6 +15,8 @@ use wasm_bindgen::JsValue;
 const START_TIMEOUT_MS: f64 = 60_000.0;
 /// How long a Worker may go on with a message that nobody wants answered any more.
 const ABANDONED_MS: f64 = 250.0;
+/// With each so many that wait for a Worker, the pool's patience grows by `stuck_ms`.
+const WAITERS_PER_PATIENCE: usize = 64;
 
 pub struct Sizing {
     /// Tells the host which script to start.
@@ -66,6 +68,12 @@ impl Pool {
         receiver
     }
 
+    /// In a long queue, looking often would take this thread's time, answers would lie unread, and sound Workers would
+    /// seem stuck. Their runs would then move, which makes the queue longer still.
+    fn patience_ms(&self) -> f64 {
+        self.sizing.stuck_ms * (1 + self.waiters.borrow().len() / WAITERS_PER_PATIENCE) as f64
+    }
+
     fn is_stuck(worker: &Worker, patience_ms: f64) -> bool {
         worker.busy_since.get().is_some_and(|since| steady_ms() - since >= patience_ms)
     }
@@ -81,7 +89,7 @@ impl Pool {
                 break self.lend(worker);
             }
             let turn = turn.get_or_insert_with(|| self.wait(None));
-            if let Some(Ok(lease)) = unless(sleep(self.sizing.stuck_ms), turn).await {
+            if let Some(Ok(lease)) = unless(sleep(self.patience_ms()), turn).await {
                 break lease;
             }
         };
@@ -103,7 +111,7 @@ impl Pool {
         if let Some(idle) = open().filter(|worker| !worker.is_leased.get()).min_by_key(|it| it.residents.get()) {
             return Ok(Some(idle.clone()));
         }
-        let responsive = open().filter(|worker| !Self::is_stuck(worker, self.sizing.stuck_ms)).count();
+        let responsive = open().filter(|worker| !Self::is_stuck(worker, self.patience_ms())).count();
         // Reserved Workers have a bound of their own, so that their runs can't crowd out the rest.
         let is_full = open().count() >= self.sizing.most || workers.len() >= 4 * self.sizing.most;
         if is_full || (responsive > 0 && open().count() >= self.sizing.usual) {
@@ -117,12 +125,12 @@ impl Pool {
     /// This Worker, unless it is dead, or stuck for longer than both the pool's patience and `patience_ms`.
     pub async fn lease_home(self: &Rc<Self>, home: &Rc<Worker>, patience_ms: f64) -> Option<Lease> {
         let mut turn = None;
-        while !home.is_dead() && !Self::is_stuck(home, patience_ms.max(self.sizing.stuck_ms)) {
+        while !home.is_dead() && !Self::is_stuck(home, patience_ms.max(self.patience_ms())) {
             if !home.is_leased.get() {
                 return Some(self.lend(home.clone()));
             }
             let turn = turn.get_or_insert_with(|| self.wait(Some(home.clone())));
-            if let Some(lease) = unless(sleep(self.sizing.stuck_ms), turn).await {
+            if let Some(lease) = unless(sleep(self.patience_ms()), turn).await {
                 return lease.ok();
             }
         }
