@@ -92,8 +92,8 @@ impl Failure {
         Self::new(Code::SandboxUnavailable, format!("The sandbox could not start: {cause}"))
     }
 
-    pub fn busy() -> Self {
-        let mut failure = Self::unavailable("other runs hold all of totalMemoryPages. Nothing ran; try again shortly.");
+    pub fn busy(cause: impl fmt::Display) -> Self {
+        let mut failure = Self::unavailable(format_args!("{cause}. Nothing ran; try again shortly."));
         failure.0.is_busy = true;
         failure
     }

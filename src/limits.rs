@@ -22,6 +22,8 @@ pub const INTERPRETER_FUEL_PER_MS: f64 = 100_000.0;
 pub const HOST_BYTES_PER_MS: f64 = 500_000.0;
 /// Finding the names that a misspelled one is near takes a pass over the catalog, so a run gets only so many.
 pub const EXPLAINED_NAMES: u32 = 8;
+/// A list of tools longer than this goes only to a program that may read it, so that other runs need not copy it.
+pub const ALWAYS_LISTED_BYTES: usize = 16 << 10;
 /// A Durable Object's row holds 2 MB at most, so longer text is stored in pieces of this size.
 pub const ROW_BYTES: usize = 1_000_000;
 /// How long history is kept, and the largest journal that `keepJournals` puts in it.
@@ -126,6 +128,8 @@ limits! {
     JsonDepth json_depth "jsonDepth" = 128, in 1..=512;
     JournalBytes journal_bytes "journalBytes" = 64 * MIB, in 0..=MOST_BYTES;
     TotalMemoryPages total_memory_pages "totalMemoryPages" = 65_536, in 1..=u32::MAX;
+    WaitingMemoryPages waiting_memory_pages "waitingMemoryPages" = 4_096, in 0..=u32::MAX;
+    ConcurrentRuns concurrent_runs "concurrentRuns" = 4_000, in 1..=u32::MAX;
     QueueTimeoutMs queue_timeout_ms "queueTimeoutMs" = 10_000, in 0..=LONGEST_MS;
     ConnectTimeoutMs connect_timeout_ms "connectTimeoutMs" = 30_000, in 1..=LONGEST_MS;
     PauseTimeoutMs pause_timeout_ms "pauseTimeoutMs" = 24 * 60 * 60 * 1000, in 1..=LONGEST_MS;

@@ -35,6 +35,8 @@ export interface Limits {
   jsonDepth: number;
   journalBytes: number;
   totalMemoryPages: number;
+  waitingMemoryPages: number;
+  concurrentRuns: number;
   queueTimeoutMs: number;
   connectTimeoutMs: number;
   pauseTimeoutMs: number;

@@ -1,32 +1,58 @@
-//! A guest that outlives its instance: one that is lost with its Worker is rebuilt from its tape.
+//! A guest that outlives its instance: one that is lost with its Worker, or given up during a wait, is rebuilt from
+//! its tape.
 
 use super::memory::{Ledger, Share};
 use super::state::Run;
 use super::tape::{Entry, Tape};
 use crate::error::Failure;
-use crate::limits::Limits;
+use crate::limits::{HOST_BYTES_PER_MS, Limits};
 use crate::module::Pages;
 use crate::ports::{Clock, Guest, Instance, Replay};
 use crate::sandbox::{Allowance, Step, Stop};
 use std::rc::Rc;
 
+/// What an event costs the host in a rebuild, besides its fuel.
+const EVENT_MS: f64 = 0.1;
+/// An instance that would take longer to rebuild is never given up.
+const DEAREST_SPARED_MS: f64 = 100.0;
+/// Once rebuilds have cost a run more than twice its own compute, it pays for the next with a wait this many times as long.
+/// Otherwise a run of many calls could be rebuilt for each of them.
+const WAIT_PER_REBUILD: f64 = 1_000.0;
+/// Each time that a rebuild loses its instance too, the next waits this much longer for a busy Worker.
+const LOST_REBUILD_MS: f64 = 100.0;
+
 pub struct LiveGuest<'a> {
     pub guest: Rc<dyn Guest>,
     pages: Pages,
     limits: Limits,
+    /// `None` too while the instance is on the shelf.
     instance: Option<Box<dyn Instance>>,
+    is_shelved: bool,
     tape: Tape,
     /// The compute that a replay would repeat.
     replay_ms: f64,
+    /// What rebuilds after waits have cost.
+    rebuilt_ms: f64,
     pub share: Share<'a>,
 }
 
 impl<'a> LiveGuest<'a> {
     /// # Errors
-    /// If the module needs more memory than the limits give.
-    pub fn new(guest: Rc<dyn Guest>, limits: Limits, memory: &'a Ledger) -> Result<Self, Failure> {
+    /// If the module needs more memory than the limits give, or there are too many runs.
+    pub fn new(guest: Rc<dyn Guest>, limits: Limits, memory: &'a Ledger, now_ms: f64) -> Result<Self, Failure> {
         let (pages, tape) = (guest.facts().memory(&limits)?, Tape::new(limits.journal_bytes));
-        Ok(Self { guest, pages, limits, instance: None, tape, replay_ms: 0.0, share: memory.open() })
+        let share = memory.open(now_ms)?;
+        Ok(Self {
+            guest,
+            pages,
+            limits,
+            instance: None,
+            is_shelved: false,
+            tape,
+            replay_ms: 0.0,
+            rebuilt_ms: 0.0,
+            share,
+        })
     }
 
     fn shared(&self, pages: u32) -> u32 {
@@ -74,25 +100,59 @@ impl<'a> LiveGuest<'a> {
         let ran_out = matches!(step.stop, Some(Stop::Fuel | Stop::Clock));
         self.tape.record(Entry { event, outbox: step.outbox, fuel: step.fuel, ran_out });
         self.share.record(self.shared(step.pages), self.tape.bytes as u64 + run.calls.open_bytes());
+        if !run.is_over() {
+            self.shelve(self.shared(step.pages), now);
+        }
         Ok(now)
     }
 
+    /// About how long a rebuild would take, if one is possible.
+    fn rebuild_ms(&self) -> Option<f64> {
+        let events = self.tape.entries()?.len() as f64;
+        Some(self.replay_ms + events * EVENT_MS + self.tape.bytes as f64 / HOST_BYTES_PER_MS)
+    }
+
+    /// Offers the instance's memory to other runs, should they need it before the next event.
+    fn shelve(&mut self, pages: u32, now_ms: f64) {
+        let Some(cost_ms) = self.rebuild_ms().filter(|ms| pages > 0 && *ms <= DEAREST_SPARED_MS) else { return };
+        let Some(instance) = self.instance.take() else { return };
+        let wait_ms = if self.rebuilt_ms <= 2.0 * cost_ms { 0.0 } else { WAIT_PER_REBUILD * cost_ms };
+        self.share.shelve(instance, pages, now_ms + wait_ms, now_ms);
+        self.is_shelved = true;
+    }
+
+    fn unshelve(&mut self) {
+        self.instance = self.share.unshelve();
+        if self.instance.is_none() {
+            self.rebuilt_ms += self.rebuild_ms().unwrap_or_default();
+        }
+    }
+
     async fn step(&mut self, event: &[u8], allowance: Allowance) -> Result<Step, Failure> {
-        let replay = if self.tape.has_room_for(event) { Replay::Takes(self.replay_ms) } else { Replay::Impossible };
+        if std::mem::take(&mut self.is_shelved) {
+            self.unshelve();
+        }
+        let is_arriving = self.instance.is_none() && self.shared(self.pages.maximum) > 0;
+        let _turn = if is_arriving { Some(self.share.turn_to_arrive().await) } else { None };
+        let (mut loss_ms, mut is_first) = (self.replay_ms, true);
         loop {
+            let replay = if self.tape.has_room_for(event) { Replay::Takes(loss_ms) } else { Replay::Impossible };
             if let Some(instance) = &mut self.instance
                 && let Some(step) = instance.step(event, allowance, replay).await
             {
                 return Ok(step);
             }
             self.instance = None;
-            self.instance = self.rebuild().await?;
+            if !std::mem::take(&mut is_first) {
+                loss_ms += LOST_REBUILD_MS;
+            }
+            self.instance = self.rebuild(loss_ms).await?;
         }
     }
 
     /// A new instance that has seen every event so far, or `None` if that one was lost too. What it says on the
     /// way has been heard already, so no call is made again.
-    async fn rebuild(&self) -> Result<Option<Box<dyn Instance>>, Failure> {
+    async fn rebuild(&self, loss_ms: f64) -> Result<Option<Box<dyn Instance>>, Failure> {
         let interrupted = |why: &str| Failure::interrupted(format_args!("The run lost its Worker and {why}"));
         let outgrown = || interrupted(&format!("has outgrown journalBytes ({})", self.limits.journal_bytes));
         let entries = self.tape.entries().ok_or_else(outgrown)?;
@@ -101,7 +161,7 @@ impl<'a> LiveGuest<'a> {
         for entry in entries {
             // The fuel already bounds it, and a busier machine must not fail what once succeeded.
             let allowance = Allowance { fuel: entry.fuel + 1.0, ms: self.limits.run_timeout_ms.into() };
-            match instance.step(&entry.event, allowance, Replay::Takes(self.replay_ms)).await {
+            match instance.step(&entry.event, allowance, Replay::Takes(loss_ms)).await {
                 Some(step) if step.stop.is_none() && step.fuel == entry.fuel => {}
                 Some(_) => return Err(interrupted("did not replay as it ran")),
                 None => return Ok(None),

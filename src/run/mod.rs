@@ -9,9 +9,11 @@ mod memory;
 mod outcome;
 mod outstanding;
 mod replay;
+mod shelf;
 mod state;
 mod stdout;
 mod tape;
+mod turnstile;
 
 pub use budget::{Budget, Remainder};
 pub use calls::{Call, CallRecord, CallStatus, Tally};

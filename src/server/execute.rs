@@ -86,7 +86,7 @@ impl Server {
         origin.guest.clone_from(&guest.facts().hash);
         let mode = if program.dry_run == Some(true) { Mode::DryRun } else { Mode::Live };
         let run = Run::new(origin, source.as_deref(), mode, (gate, caller.rights.clone()), budget, now)?;
-        let guest = LiveGuest::new(guest, origin.limits, &self.jar.memory)?;
+        let guest = LiveGuest::new(guest, origin.limits, &self.jar.memory, now)?;
         Ok(conductor.conduct(run, guest, cancellation).await)
     }
 }

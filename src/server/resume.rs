@@ -169,7 +169,7 @@ impl Server {
         let now = clock.steady_ms();
         let mut run =
             Run::new(origin, source.as_deref(), Mode::Replay, gate, Rc::new(Budget::new(origin.limits, now)), now)?;
-        let mut guest = LiveGuest::new(guest, origin.limits, &self.jar.memory)?;
+        let mut guest = LiveGuest::new(guest, origin.limits, &self.jar.memory, now)?;
         Replayer { journal, clock }.follow(&mut run, &mut guest).await?;
         Ok((run, guest))
     }

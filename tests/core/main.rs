@@ -13,6 +13,7 @@ mod policy;
 mod races;
 mod recovery;
 mod runs;
+mod waiting;
 mod world;
 
 use serde_json::json;
