@@ -6,6 +6,7 @@ mod names;
 mod search;
 mod shape;
 mod typescript;
+mod usage;
 
 pub use arguments::check as check_arguments;
 pub use declarations::declare_all;
@@ -17,6 +18,7 @@ use serde_json::Value;
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
+pub use usage::may_list_tools;
 
 /// A tool as MCP describes one. Other fields are ignored.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -5,6 +5,7 @@ mod unused_rules;
 use super::{Decision, Gate, Rights, Route};
 use crate::catalog::{self, Tool};
 use crate::json;
+use crate::limits::ALWAYS_LISTED_BYTES;
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -61,7 +62,7 @@ impl Gate {
         self.catalog.search(query).into_iter().take(limit).map(|tool| self.describe(tool, rights)).collect()
     }
 
-    /// What a JavaScript program knows of the catalog. Declarations are large, so it gets them only if it may ask.
+    /// What a JavaScript program knows of the catalog. What is large, it gets only if it may ask.
     pub fn catalog_for(&self, source: &str, rights: &Rights) -> String {
         let paths = &self.catalog.paths_json;
         // The guest looks for exactly this start.
@@ -70,6 +71,9 @@ impl Gate {
             (_, true) => r#""globals":true,"#,
             _ => "",
         };
+        if paths.len() > ALWAYS_LISTED_BYTES && !self.has_globals && !catalog::may_list_tools(source) {
+            return format!(r#"{{{library}"paths":null}}"#);
+        }
         if !source.contains("describeTools") {
             return format!(r#"{{{library}"paths":{paths}}}"#);
         }

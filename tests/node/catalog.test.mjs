@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { createBelljar } from "belljar";
 import shop from "../../examples/tools.mjs";
-import { readOnly } from "../support/jars.mjs";
+import { assertFailure, openJar, readOnly } from "../support/jars.mjs";
 import { inCheckout, scratchFolder } from "../support/paths.mjs";
 import { runNode } from "../support/processes.mjs";
 
@@ -69,4 +69,21 @@ test("the declarations compile under tsc --strict, and catch mistakes", async ()
   const tsc = [inCheckout("node_modules/typescript/bin/tsc"), "--strict", "--noEmit", "--lib", "es2015"];
   const { code, stdout } = await runNode([...tsc, "--typeRoots", cwd, "codemode.d.ts", "program.ts"], { cwd });
   assert.deepEqual([code, stdout], [0, ""]);
+});
+
+test("a long list of tools goes only to a program that may read it", async (t) => {
+  const names = Array.from({ length: 1000 }, (_, n) => `shop${n % 10}.get_${n}`);
+  const tools = Object.fromEntries(names.map((name) => [name, readOnly(() => name)]));
+  const large = await openJar(t, { tools, isolation: "inline", keepJournals: true });
+  const run = (code) => large.execute({ code });
+
+  assert.equal((await run("return codemode.get_17()")).result, "shop7.get_17");
+  const journal = await large.journal((await large.runs())[0].runId);
+  assert.ok(JSON.stringify(journal).length < 5000);
+  assert.equal((await large.replay(journal)).result, "shop7.get_17");
+
+  assert.deepEqual((await run("return codemode.listTools()")).result, names);
+  assert.equal((await run("return Object.keys(codemode.shop7).length")).result, 100);
+  const hidden = 'return Object.keys((() => {})["con" + "structor"]("return code" + "mode")())';
+  assertFailure(await run(hidden), "exception", /write codemode\.listTools\(\)/);
 });

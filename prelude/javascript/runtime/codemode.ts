@@ -3,7 +3,7 @@ import { callTool } from "./calls.js";
 import { defineGlobal, natives } from "./natives.js";
 
 interface Catalog {
-  /** From each full name to its path under `codemode`. */
+  /** From each full name to its path under `codemode`. A long list is null for a program that only seems to call. */
   paths: Record<string, string>;
   /** By full name. Sent only to a program whose text has the word `describeTools`. */
   declarations?: Record<string, string>;
@@ -17,6 +17,7 @@ let parsed: Catalog | undefined;
 
 function catalog(): Catalog {
   parsed ??= parse(natives.catalog()) as Catalog;
+  if (!parsed.paths) throw new TypeError("To list the tools, write codemode.listTools() in the program's own text");
   return parsed;
 }
 
