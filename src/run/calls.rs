@@ -91,10 +91,22 @@ pub struct Calls {
     held: Vec<Call>,
     /// The size of the arguments of open calls.
     open_bytes: u64,
-    /// The records of the calls that have ended, in that order, and how many of them were reported and counted.
+    /// The records of the calls that have ended, in that order, and how many of them were reported.
     ended: Vec<usize>,
     reported: usize,
-    counted: (Tally, usize),
+    /// The records of the calls that were sent, less those that the last tally found to have ended.
+    sent: Vec<usize>,
+    counted: Counted,
+}
+
+/// What earlier tallies have counted, so that the next costs only what has happened since.
+#[derive(Default)]
+struct Counted {
+    ended: Tally,
+    /// The calls that have not ended, as if none had been sent.
+    open: Tally,
+    endings: usize,
+    records: usize,
 }
 
 impl Calls {
@@ -208,13 +220,29 @@ impl Calls {
 
     /// What the trace should say if the process ended just after the upcoming calls left.
     pub fn tally(&mut self, concurrency: u32) -> Tally {
-        let (tally, counted) = &mut self.counted;
-        count_into(tally, self.ended[*counted..].iter().map(|at| &self.records[*at]));
-        *counted = self.ended.len();
-        let mut tally = tally.clone();
-        count_into(&mut tally, self.open.values().map(|open| &self.records[open.record]));
+        let Self { records, ended, counted, sent, open, .. } = self;
+        let unsent = |name: &Rc<str>| (name.clone(), CallStatus::NotSent);
+        for record in &records[counted.records..] {
+            *counted.open.entry(unsent(&record.name)).or_default() += 1;
+        }
+        for record in ended[counted.endings..].iter().map(|at| &records[*at]) {
+            counted.open.entry(unsent(&record.name)).and_modify(|count| *count -= 1);
+            count_into(&mut counted.ended, [record]);
+        }
+        (counted.records, counted.endings) = (records.len(), ended.len());
+        counted.open.retain(|_, count| *count > 0);
+        sent.retain(|at| open.get(&records[*at].id).is_some_and(|open| open.record == *at));
+
+        let mut tally = counted.ended.clone();
+        count_into(&mut tally, sent.iter().map(|at| &records[*at]));
+        for (key, count) in &counted.open {
+            *tally.entry(key.clone()).or_default() += count;
+        }
+        for at in sent {
+            tally.entry(unsent(&records[*at].name)).and_modify(|count| *count -= 1);
+        }
         for Call { route, .. } in self.upcoming(concurrency) {
-            tally.entry((route.name.clone(), CallStatus::NotSent)).and_modify(|count| *count -= 1);
+            tally.entry(unsent(&route.name)).and_modify(|count| *count -= 1);
             *tally.entry((route.name.clone(), unanswered(route.read_only))).or_default() += 1;
         }
         tally.retain(|_, count| *count > 0);
@@ -227,6 +255,7 @@ impl Calls {
         let call = self.queue.pop_front()?;
         let open = self.open.get_mut(&call.id)?;
         open.is_sent = true;
+        self.sent.push(open.record);
         let record = &mut self.records[open.record];
         (record.status, record.start_ms) = (unanswered(open.read_only), round_ms(now_ms));
         Some(call)
@@ -245,9 +274,11 @@ impl Calls {
         let record = &mut self.records[open.record];
         if open.is_sent {
             record.ms = round_ms((now_ms - record.start_ms).max(0.0));
-        } else {
-            self.queue.retain(|call| call.id != id);
-            self.held.retain(|call| call.id != id);
+        } else if let Some(at) = self.queue.iter().rposition(|call| call.id == id) {
+            // A run gives up its calls from the last to the first, so this one is near the end.
+            self.queue.remove(at);
+        } else if let Some(at) = self.held.iter().rposition(|call| call.id == id) {
+            self.held.remove(at);
         }
         Some(record)
     }
