@@ -8,6 +8,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { createBelljar } from "belljar";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+import { generatedTool } from "./generated-tool.mjs";
 
 const MOST_LIST_TOKENS = 1000;
 const SERVERS = "billing calendar chat crm docs helpdesk inventory payroll shipping tracker".split(" ");
@@ -21,20 +22,6 @@ const textOf = (result) => result.content.map(({ text }) => text).join("\n");
 function asClient(jar) {
   const ask = async (method, params) => (await jar.message({ jsonrpc: "2.0", id: 1, method, params })).result;
   return { listTools: () => ask("tools/list"), callTool: (params) => ask("tools/call", params) };
-}
-
-function generatedTool(server, verb, noun) {
-  const properties = {
-    [`${noun}Id`]: { type: "string", description: `The id of the ${noun}.` },
-    fields: { type: "array", items: { type: "string" }, description: "The fields to return." },
-    limit: { type: "integer", description: "At most this many results." },
-  };
-  return {
-    description: `Use this to ${verb} a ${noun} in the ${server} service. Gives the ${noun} as it now stands.`,
-    inputSchema: { type: "object", properties, required: [`${noun}Id`] },
-    annotations: { readOnlyHint: true },
-    execute() {},
-  };
 }
 
 async function largeCatalog() {

@@ -1,64 +1,73 @@
-// Many mixed runs against a real server, some of them hostile. It fails on any wrong result, and shows the memory.
-import { deepStrictEqual } from "node:assert";
-import { fileURLToPath } from "node:url";
+// Many mixed runs against a real server, some of them hostile. It fails on any wrong result, and if the server's
+// memory or its state folder keeps growing.
+import { deepStrictEqual, ok } from "node:assert";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { scratchFolder } from "../tests/support/paths.mjs";
 import { serve } from "../tests/support/processes.mjs";
+import { honest, hostile } from "./soak-programs.mjs";
 
 const RUNS = Number(process.env.SOAK_RUNS ?? 100_000);
+/** Short, so that runaways end soon. On a busy machine honest runs need more. */
+const TIMEOUT_MS = process.env.SOAK_TIMEOUT_MS ?? "500";
 const CLIENTS = 64;
-const SAMPLES = 10;
+const PERIODS = 10;
+/** Resident memory rises and falls with the collector, so a period's figure is the median of many looks. */
+const LOOKS = 50;
+/** By how much the last three periods may lie above the third to the fifth: a share, and megabytes. */
+const MOST_GROWTH = { "resident MB": [0.15, 0], "heap MB": [0.1, 1], "state MB": [0.1, 0.5] };
 
-/** Each result depends on its run's own number, so a crossed one shows. */
-const HONEST = [
-  (n) => [`return input + ${n}`, 2 * n],
-  (n) => ["return (await codemode.echo({ n: input })).n", n],
-  (n) => [
-    "return Promise.all([0, 1, 2].map(async (i) => (await codemode.echo({ n: input + i })).n))",
-    [n, n + 1, n + 2],
-  ],
-  (n) => ["const seen = globalThis.mark; globalThis.mark = input; return [seen ?? null, input]", [null, n]],
-  (n) => ["try { await codemode.missing({}) } catch (error) { return error.code + input }", `unknown_tool${n}`],
-];
-const HOSTILE = [
-  ["for (;;);", "timeout"],
-  ["const all = []; for (;;) all.push(new Uint8Array(1 << 20))", "out_of_memory"],
-  ["const f = () => f() + 1; return f()", "trap"],
-  ["await new Promise(() => {})", "stalled"],
-  ["return (((", "compile_error"],
-];
-
-const tools = fileURLToPath(new URL("soak-tools.mjs", import.meta.url));
-const server = await serve(["--tools", tools, "--state", scratchFolder(), "--timeout-ms", "500"], {
-  timeout: undefined,
-});
+ok(RUNS > 0 && RUNS % (PERIODS * LOOKS) === 0, `SOAK_RUNS must be a multiple of ${PERIODS * LOOKS}`);
+const [tools, state] = [join(import.meta.dirname, "soak-tools.mjs"), scratchFolder()];
+const flags = ["--tools", tools, "--state", state, "--allow", "save", "--timeout-ms", TIMEOUT_MS];
+const server = await serve(flags, { timeout: undefined });
 // A line for each run would otherwise pile up here.
 server.child.stderr.removeAllListeners("data").resume();
 
-async function execute(code, input) {
-  const params = { name: "code_execute", arguments: { code, input } };
+async function execute(args) {
+  const params = { name: "code_execute", arguments: args };
   const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params });
   const response = await fetch(server.url, { method: "POST", body, headers: { "content-type": "application/json" } });
   return JSON.parse((await response.json()).result.content[0].text);
 }
 
-const samples = {};
-const started = performance.now();
+const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
+const megabytes = (bytes) => Number((bytes / 1e6).toFixed(1));
+const stateBytes = () => readdirSync(state).reduce((sum, name) => sum + statSync(join(state, name)).size, 0);
+
+async function ask(tool) {
+  const { result, error } = await execute({ code: `return codemode.${tool}()` });
+  ok(result > 0, error);
+  return result;
+}
+
+const [periods, looks, started] = [{}, [], performance.now()];
+
+async function look() {
+  if (looks.push(await ask("residentBytes")) % LOOKS !== 0) return;
+  const [runs, resident] = [(looks.length / LOOKS) * (RUNS / PERIODS), looks.slice(-LOOKS)];
+  periods[runs] = {
+    seconds: Math.round((performance.now() - started) / 1000),
+    "resident MB": megabytes(median(resident)),
+    "highest MB": megabytes(Math.max(...resident)),
+    "heap MB": megabytes(await ask("heapBytes")),
+    "state MB": megabytes(stateBytes()),
+  };
+}
+
 let next = 0;
 
 async function client() {
   while (next < RUNS) {
     const n = ++next;
     if (n % 100 === 50) {
-      const [code, error] = HOSTILE[Math.floor(n / 100) % HOSTILE.length];
-      deepStrictEqual((await execute(code, n)).errorDetails?.error, error);
+      const [args, error] = hostile(Math.floor(n / 100));
+      deepStrictEqual({ n, error: (await execute(args)).errorDetails?.error }, { n, error });
     } else {
-      const [code, result] = HONEST[n % HONEST.length](n);
-      deepStrictEqual(await execute(code, n), { stdout: "", result });
+      const [args, outcome] = honest(n);
+      deepStrictEqual({ n, outcome: await execute({ input: n, ...args }) }, { n, outcome });
     }
-    if (n % (RUNS / SAMPLES) === 0) {
-      const { result } = await execute("return codemode.residentBytes()");
-      samples[n] = { seconds: Math.round((performance.now() - started) / 1000), "server MB": Math.round(result / 1e6) };
-    }
+    if (n % (RUNS / PERIODS / LOOKS) === 0) await look();
   }
 }
 
@@ -66,6 +75,14 @@ try {
   await Promise.all(Array.from({ length: CLIENTS }, client));
   console.log(`${RUNS} runs from ${CLIENTS} clients, one in a hundred hostile: every result was right.`);
 } finally {
-  console.table(samples);
+  console.table(periods);
   await server.stop();
+}
+
+for (const [column, [share, extra]] of Object.entries(MOST_GROWTH)) {
+  const figures = Object.values(periods).map((period) => period[column]);
+  const [early, late] = [median(figures.slice(2, 5)), median(figures.slice(-3))];
+  const isFlat = late <= early * (1 + share) + extra;
+  console.log(`${column}: ${early} early, ${late} late: ${isFlat ? "flat" : "GROWING"}`);
+  if (!isFlat) process.exitCode = 1;
 }

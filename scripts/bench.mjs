@@ -4,9 +4,9 @@ import { build } from "./build.mjs";
 import { run, runAsScript, ScriptError } from "./lib/run.mjs";
 import { setUp } from "./setup.mjs";
 
-const BENCHMARKS = ["peers", "compile", "fuel", "catalog", "workspace"];
+const BENCHMARKS = ["peers", "compile", "fuel", "catalog", "workspace", "waiting"];
 /** These take minutes, so they run only when they are named. */
-const LONG = ["soak"];
+const LONG = ["scale", "soak"];
 
 await runAsScript(import.meta.url, async (args) => {
   const firstFlag = args.findIndex((arg) => arg.startsWith("--"));
