@@ -7,13 +7,13 @@ mod compaction;
 mod completion;
 pub mod config;
 mod egress;
-mod expand;
+pub mod expand;
 mod hooks;
 mod host;
 pub mod model;
 mod permissions;
 mod script;
-mod secrets;
+pub mod secrets;
 mod tools;
 mod turn;
 
@@ -35,6 +35,7 @@ use serde_json::{Value, json};
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+pub use tools::html;
 use turn::Conversation;
 
 const DOCUMENTS: usize = 1_000;

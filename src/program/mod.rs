@@ -1,8 +1,8 @@
 //! From what a caller sent to a module that an engine has loaded.
 
 mod cache;
-mod detect;
-mod fence;
+pub mod detect;
+pub mod fence;
 mod one_call;
 
 use crate::error::{Code, Failure};

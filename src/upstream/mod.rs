@@ -19,6 +19,7 @@ pub use endpoint::{check_headers, parse_url};
 use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, abortable};
 use indexmap::IndexMap;
+pub use mcp::reply as mcp_reply;
 use outage::{Outage, PATIENCE_MS, RELIST_MS};
 use serde_json::value::RawValue;
 pub use service::is_document_url;

@@ -1,6 +1,6 @@
 //! An agent's tools: which it has now, what the model is shown of them, and what each does.
 
-mod html;
+pub mod html;
 mod http;
 mod notes;
 mod rag;

@@ -4,7 +4,7 @@ mod channel;
 mod connection;
 mod inbound;
 mod mirror;
-mod reply;
+pub mod reply;
 mod streamable;
 
 use super::egress::Egress;

@@ -1,6 +1,6 @@
 //! OAuth towards an upstream, as MCP specifies it for clients. No error holds a token, secret, code or verifier.
 
-mod challenge;
+pub mod challenge;
 mod client;
 mod discovery;
 #[cfg(test)]
