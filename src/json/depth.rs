@@ -89,7 +89,9 @@ mod tests {
         for _ in 0..2_000 {
             let depth = random.u32(1..8);
             let mut text = || -> String {
-                (0..random.usize(..40)).filter_map(|_| random.choice("\\\\\"[]{}é".chars())).collect()
+                (0..random.usize(..40))
+                    .filter_map(|_| random.choice(['\\', '\\', '"', '[', ']', '{', '}', 'é']))
+                    .collect()
             };
             let json = (0..depth).fold(Value::Null, |inner, level| match level % 2 {
                 0 => Value::from_iter([text().into(), inner, text().into()] as [Value; 3]),
