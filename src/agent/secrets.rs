@@ -46,6 +46,10 @@ fn secret_at(text: &str) -> Option<usize> {
     const END: &str = "PRIVATE KEY-----";
     if text.starts_with("-----BEGIN ") {
         let header = text[..text.floor_char_boundary(60)].find(END)? + END.len();
+        // In JSON, that would be the end of one string and the start of another.
+        if text[..header].contains('"') {
+            return None;
+        }
         let is_inside = |c: char| c.is_ascii_alphanumeric() || c.is_ascii_whitespace() || "+/=-:,\\".contains(c);
         let body = &text[header..];
         let body = &body[..body.find(END).map_or(body.len(), |at| at + END.len())];
@@ -72,7 +76,10 @@ pub fn redact(text: &str, known: &[String]) -> String {
             continue;
         }
         if let Some(length) = secret_at(&text[at..]) {
-            clean.extend([&text[copied..at], MARK]);
+            // In JSON, the first letter of `npm_` may belong to the escape `\n`.
+            let backslashes = text[copied..at].bytes().rev().take_while(|byte| *byte == b'\\').count();
+            let is_escape = backslashes % 2 == 1 && b"bfnrt".contains(&bytes[at]);
+            clean.extend([&text[copied..at + usize::from(is_escape)], MARK]);
             copied = at + length;
         } else if may_be_jwt {
             no_jwt_before = at + token(&text[at..], 0).len();
@@ -80,4 +87,22 @@ pub fn redact(text: &str, known: &[String]) -> String {
     }
     clean += &text[copied..];
     known.iter().filter(|secret| secret.len() >= 16).fold(clean, |text, secret| text.replace(secret, MARK))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_stays_valid() {
+        let tail = "0123456789".repeat(4);
+        for (text, clean) in [
+            (format!(r#""\npm_{tail}""#), r#""\n[REDACTED]""#),
+            (format!(r#""\rk_live_{tail}""#), r#""\r[REDACTED]""#),
+            (format!(r#""\\npm_{tail}""#), r#""\\[REDACTED]""#),
+            (r#"{"a":"-----BEGIN ","PRIVATE KEY-----":1}"#.to_owned(), r#"{"a":"-----BEGIN ","PRIVATE KEY-----":1}"#),
+        ] {
+            assert_eq!(redact(&text, &[]), clean);
+        }
+    }
 }

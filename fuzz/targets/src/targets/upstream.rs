@@ -50,6 +50,7 @@ fn seeds() -> Vec<Vec<u8>> {
         &[
             r#"Basic realm="a, b", Bearer error="insufficient_scope", scope="a \"b", resource_metadata=https://a.test/m"#,
         ],
+        &[r#"["\npm_0123456789012345678901234567890123456789",{"a":"-----BEGIN ","PRIVATE KEY-----":1}]"#],
         &["<h1>É &amp; &#x41;</h1><style>a{}</style><ul><li><a href='/a?b'>c</a></ul><pre> d </pre>"],
     ])
 }
