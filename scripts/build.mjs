@@ -6,6 +6,7 @@ import { buildJavaScriptGuest } from "./javascript-guest.mjs";
 import { digestOf, unlessUnchanged } from "./lib/fresh.mjs";
 import { root, run, runAsScript, say, start, together } from "./lib/run.mjs";
 import { WASM_TARGET } from "./lib/rust-tools.mjs";
+import { writeNotices } from "./notices.mjs";
 import { buildPlayground } from "./playground.mjs";
 import { setUp } from "./setup.mjs";
 import { declareTypes } from "./types.mjs";
@@ -159,6 +160,7 @@ export async function build(env) {
     await buildPlayground(dist, join(bindingsOf("starter"), "factory.js"));
     await (await import("./edge-compiler.mjs")).buildEdgeCompiler(dist);
     await declareTypes(dist);
+    writeNotices(env, dist);
   });
 }
 

@@ -9,7 +9,7 @@ const PACKAGE = inProject("node_modules", "belljar");
 /** No file spells out these names: npm reads them, a person does, or the code puts the name together. */
 const STARTING_POINTS = [
   ...["package.json", "README.md", "LICENSE-APACHE", "LICENSE-MIT", "wrangler.compiler.toml"],
-  ...["dist/node-sandbox-worker.js", "dist/node-compiler-worker.js"],
+  ...["dist/node-sandbox-worker.js", "dist/node-compiler-worker.js", "dist/NOTICES.md"],
 ];
 
 test("the package holds no file that nothing in it leads to", () => {
@@ -26,4 +26,11 @@ test("the package holds no file that nothing in it leads to", () => {
     files.filter((file) => !reached.has(file)),
     [],
   );
+});
+
+test("the package passes on the licences of what is built into it", () => {
+  const notices = readFileSync(join(PACKAGE, "dist", "NOTICES.md"), "utf8");
+  for (const words of ["Fabrice Bellard", "\nwasmi ", "\noxc_parser ", "\nbinaryen ", "\n@codemirror/view "]) {
+    assert.ok(notices.includes(words), words);
+  }
 });
