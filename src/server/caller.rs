@@ -56,10 +56,6 @@ pub(super) struct OuterRun {
 }
 
 impl Caller {
-    pub fn with_rights(rights: Rights) -> Self {
-        Self { rights, ..Self::default() }
-    }
-
     /// `owner` is what authentication gave.
     pub(super) fn of_owner(owner: &str) -> Self {
         Self { owner: super::auth::is_one_of_many(owner).then(|| owner.to_owned()), ..Self::default() }
