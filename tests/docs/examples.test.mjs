@@ -18,8 +18,12 @@ const NOT_RUN_HERE = {
   "docs/cloudflare.md: In your own Worker": "tests/package/ checks its types and runs it, on the installed package",
 };
 
+/** Nor is a block of benchmark or fuzzing commands, wherever it stands: they build, and then run for minutes. */
+const TAKES_MINUTES = /^(npm run (bench|fuzz)\b.*\n)+$/;
+
 test("each block is accounted for, once", () => {
-  assert.deepEqual([...BLOCKS.keys()].sort(), [...Object.keys(RUN_HERE), ...Object.keys(NOT_RUN_HERE)].sort());
+  const places = [...BLOCKS.keys()].filter((place) => !TAKES_MINUTES.test(blockAt(place)));
+  assert.deepEqual(places.sort(), [...Object.keys(RUN_HERE), ...Object.keys(NOT_RUN_HERE)].sort());
 });
 
 test("the README names the tarball that npm pack makes", () => {
