@@ -78,6 +78,14 @@ impl Pool {
         worker.busy_since.get().is_some_and(|since| steady_ms() - since >= patience_ms)
     }
 
+    /// The Workers that take new work: the first that are not stuck. Others run empty and end, or else steady work
+    /// would keep every Worker that a bad moment ever started.
+    fn on_duty<'a>(&self, workers: &'a [Rc<Worker>]) -> impl Iterator<Item = &'a Rc<Worker>> {
+        let patience_ms = self.patience_ms();
+        let is_fit = move |it: &&Rc<Worker>| !it.is_dead() && !it.is_reserved.get() && !Self::is_stuck(it, patience_ms);
+        workers.iter().filter(is_fit).take(self.sizing.usual)
+    }
+
     /// Any Worker.
     ///
     /// # Errors
@@ -108,10 +116,11 @@ impl Pool {
         let mut workers = self.workers.borrow_mut();
         workers.retain(|worker| !worker.is_dead());
         let open = || workers.iter().filter(|worker| !worker.is_reserved.get());
-        if let Some(idle) = open().filter(|worker| !worker.is_leased.get()).min_by_key(|it| it.residents.get()) {
+        if let Some(idle) = self.on_duty(&workers).filter(|it| !it.is_leased.get()).min_by_key(|it| it.residents.get())
+        {
             return Ok(Some(idle.clone()));
         }
-        let responsive = open().filter(|worker| !Self::is_stuck(worker, self.patience_ms())).count();
+        let responsive = self.on_duty(&workers).count();
         // Reserved Workers have a bound of their own, so that their runs can't crowd out the rest.
         let is_full = open().count() >= self.sizing.most || workers.len() >= 4 * self.sizing.most;
         if is_full || (responsive > 0 && open().count() >= self.sizing.usual) {
@@ -139,9 +148,10 @@ impl Pool {
 
     /// Hands a Worker that is free to whoever has waited longest for it.
     fn release(self: &Rc<Self>, worker: &Rc<Worker>) {
+        let is_on_duty = self.on_duty(&self.workers.borrow()).any(|it| Rc::ptr_eq(it, worker));
         let fits = |waiter: &Waiter| match &waiter.home {
             Some(home) => Rc::ptr_eq(home, worker),
-            None => !worker.is_reserved.get(),
+            None => is_on_duty,
         };
         let next = {
             let mut waiters = self.waiters.borrow_mut();
