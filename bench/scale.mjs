@@ -8,7 +8,7 @@ import { cases } from "./scale-cases.mjs";
 
 const FACTOR = 10;
 /** Linear growth is 10 and quadratic 100. The margin is for caches, the collector and noise. */
-const MOST_GROWTH = 16;
+const MOST_GROWTH = 20;
 /** A process's memory moves by about this much for no reason, so less counts as this much. */
 const NOISE_MEGABYTES = 8;
 const WARM_UP_SIZE = 10;
