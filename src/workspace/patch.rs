@@ -48,6 +48,13 @@ fn unified_paths<'a>(from: &'a str, to: &'a str) -> Paths<'a> {
     if is_gits { (from.map(|it| &it[2..]), to.map(|it| &it[2..])) } else { (from, to) }
 }
 
+/// Within a hunk, `--- i;` and `+++ i;` may only change the line `-- i;`. Counts can't tell, as they are often wrong.
+fn may_start_file(from: &str, after_header: Option<&&str>) -> bool {
+    let is_extension = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_path = |path: &str| path.starts_with("a/") || path.rsplit_once('.').is_some_and(|it| is_extension(it.1));
+    header_path(from).is_none_or(is_path) || after_header.is_some_and(|line| line.starts_with("@@"))
+}
+
 /// What the lines after `diff --git` say of a file that has no `---` line: one that is only renamed, or is empty.
 fn git_paths<'a>(names: &'a str, rest: &[&'a str]) -> Result<Option<Paths<'a>>, String> {
     let headers = rest.split(|line| line.starts_with("diff ")).next().unwrap_or_default();
@@ -117,9 +124,11 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>, String> {
     let mut is_in_file = false;
     while let Some((index, line)) = lines.next() {
         let after = |prefix: &str| line.strip_prefix(prefix).and_then(header_path);
+        let is_in_hunk = is_in_file && files.last().is_some_and(|file| !file.hunks.is_empty());
         let header = if let Some(names) = line.strip_prefix("diff --git ") {
             git_paths(names, &all[index + 1..all.len().min(index + GIT_HEADER_LINES)])?
         } else if let Some(from) = line.strip_prefix("--- ")
+            && (!is_in_hunk || may_start_file(from, all.get(index + 2)))
             && let Some((_, to)) = lines.next_if(|(_, next)| next.starts_with("+++ "))
         {
             Some(unified_paths(from, &to[4..]))
@@ -256,6 +265,15 @@ mod tests {
         assert_eq!(patched("x\na\nx\n", "--- a/f\n+++ b/f\n@@ -9,4 +9,7 @@\n-x\n+y\n"), Ok("x\na\ny\n".to_owned()));
         assert!(patched("x\na\nx\n", "*** Update File: f\n@@\n-x\n+y\n").is_err());
         assert!(patched("a\n", "--- f\n+++ f\n@@ -1 +1 @@\n-b\n+c\n").is_err());
+    }
+
+    #[test]
+    fn a_changed_line_that_looks_like_a_header_is_none() {
+        let patch = "--- f\n+++ f\n@@ -1,2 +1,2 @@\n--- i;\n+++ i;\n x\n";
+        assert_eq!(patched("-- i;\nx\n", patch), Ok("++ i;\nx\n".to_owned()));
+        for next in ["--- g\n+++ g\n@@\n-x\n", "--- g.ts\n+++ g.ts\n-x\n", "--- /dev/null\n+++ g\n+x\n"] {
+            assert_eq!(parse(&format!("{patch}{next}")).map(|files| files.len()), Ok(2), "{next}");
+        }
     }
 
     #[test]

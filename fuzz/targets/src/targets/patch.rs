@@ -47,8 +47,8 @@ fn check_round_trip(old: &str, new: &str) -> bool {
         return false;
     }
     let diff = format!("--- a/x\n+++ b/x\n{}", patch::between(old, new).expect("the texts are short"));
-    // A hunk's counts are not trusted, so `-- a` replaced by `++ b` can't be told from the next file's header.
-    if old.contains("-- ") && new.contains("++ ") {
+    // A hunk's counts are not trusted, so `-- a.ts` replaced by `++ b.ts` can't be told from the next file's header.
+    if old.contains("-- ") && new.contains("++ ") && old.contains(['.', '/']) {
         return false;
     }
     let files = patch::parse(&diff).unwrap_or_else(|problem| panic!("{problem}\n{diff}"));
