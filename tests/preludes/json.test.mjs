@@ -8,7 +8,7 @@ import { compileAll } from "../support/programs.mjs";
 import { documents } from "./documents.mjs";
 import { asBits, assertAgrees, fromBits, ORACLE, revise, serdeReads, withStandIns } from "./serde.mjs";
 
-const SEEDS = [1, 2, 3];
+const SEEDS = Array.from({ length: Number(process.env.JSON_SEEDS ?? 3) }, (_, index) => index + 1);
 const REPLY = 4;
 
 const casesOf = (seed) =>
