@@ -6,7 +6,7 @@ import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { build } from "./build.mjs";
 import { root, runAsScript, say } from "./lib/run.mjs";
-import { configuredVars, hasCredential, readFlags, TOKENS, WRANGLER } from "./lib/wrangler.mjs";
+import { configuredVars, hasCredential, readFlags, TOKENS, WRANGLER_DEV } from "./lib/wrangler.mjs";
 import { setUp } from "./setup.mjs";
 
 const NO_TOKEN = `No token is set, so every route but /health will answer 503. Set one in any of these ways:
@@ -37,7 +37,7 @@ export async function startEdge(args) {
     "wrangler.compiler.toml",
   ];
   const vars = Object.entries(inherited).flatMap(([name, value]) => ["--var", `${name}:${value}`]);
-  return spawn(process.execPath, [WRANGLER, "dev", ...configs, ...vars], { cwd: root, stdio: "inherit" });
+  return spawn(process.execPath, [...WRANGLER_DEV, ...configs, ...vars], { cwd: root, stdio: "inherit" });
 }
 
 await runAsScript(import.meta.url, async (args) => {

@@ -4,6 +4,8 @@ import { parseArgs } from "node:util";
 import { root } from "./run.mjs";
 
 export const WRANGLER = join(root, "node_modules", "wrangler", "bin", "wrangler.js");
+/** Node's arguments for `wrangler dev`. */
+export const WRANGLER_DEV = ["--require", join(import.meta.dirname, "workerd-flags.cjs"), WRANGLER, "dev"];
 
 const OPTIONS = {
   config: { type: "string", short: "c" },
