@@ -1,6 +1,7 @@
 //! A target's name is that of its file.
 
 mod config;
+mod connection;
 mod json;
 mod module;
 mod patch;
@@ -11,6 +12,7 @@ mod upstream;
 
 pub const TARGETS: &[crate::Target] = &[
     config::TARGET,
+    connection::TARGET,
     json::TARGET,
     module::TARGET,
     patch::TARGET,
