@@ -175,7 +175,9 @@ impl Run {
         self.usage.memory_pages = self.usage.memory_pages.max(step.pages);
         let is_waiting = |run: &Self| !(run.calls.is_idle() && run.recalled.is_empty() && run.event.is_empty());
         let said = self.read_outbox(&step.outbox);
-        self.ending = match (said, step.stop.clone()) {
+        let stop =
+            step.stop.clone().map(|stop| if self.kind == Kind::JavaScript { stop.in_javascript() } else { stop });
+        self.ending = match (said, stop) {
             // A guest's complaint about memory is vaguer than what the host saw.
             (Some(Err(_)), Some(Stop::Memory)) => Some(Err(Stop::Memory.into_failure(&self.limits))),
             (Some(Err(failure)), _) => Some(Err(failure)),

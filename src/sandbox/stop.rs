@@ -17,13 +17,15 @@ pub enum Stop {
     Unavailable(String),
 }
 
+const OUT_OF_BOUNDS: &str = "memory access out of bounds";
+
 /// Words that engines use for a trap, and ours. The first match counts.
 const TRAPS: [(&[&str], &str); 5] = [
     (&["unreachable"], "the program reached an `unreachable` instruction"),
     (&["by zero"], "integer division by zero"),
     (&["unrepresentable", "integer overflow", "conversion", "trunc"], "the result does not fit in an integer"),
     (&["table", "element", "indirect", "signature", "null"], "a bad indirect call or table access"),
-    (&["out of bounds", "out-of-bounds"], "memory access out of bounds"),
+    (&["out of bounds", "out-of-bounds"], OUT_OF_BOUNDS),
 ];
 
 impl Stop {
@@ -44,6 +46,15 @@ impl Stop {
         Self::Unavailable(engine_message.to_owned())
     }
 
+    /// The JavaScript guest's parser does not check its stack, which overflows off the bottom of the memory.
+    #[must_use]
+    pub fn in_javascript(self) -> Self {
+        match self {
+            Self::Trap(message) if message == OUT_OF_BOUNDS => Self::Stack,
+            stop => stop,
+        }
+    }
+
     pub fn into_failure(self, limits: &Limits) -> Failure {
         match self {
             Self::Fuel | Self::Clock => Failure::new(
@@ -53,7 +64,9 @@ impl Stop {
                     limits.timeout_ms
                 ),
             ),
-            Self::Stack => Failure::new(Code::Trap, "call stack exhausted. Look for endless recursion."),
+            Self::Stack => {
+                Failure::new(Code::Trap, "call stack exhausted. Look for endless recursion or very deep nesting.")
+            }
             Self::Memory => Failure::new(
                 Code::OutOfMemory,
                 format!(

@@ -28,7 +28,7 @@ const OTHERS = [
 const MESSAGES = {
   timeout: /^WASM_TIMEOUT/,
   out_of_memory: /^WASM_TRAP/,
-  trap: /^WASM_TRAP/,
+  trap: /^WASM_TRAP: call stack exhausted.*deep nesting/,
   limit_exceeded: /exceeds/,
 };
 
