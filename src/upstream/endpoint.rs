@@ -6,7 +6,7 @@ use crate::ports::Ports;
 use crate::wire::fetch::{Incoming, Outgoing};
 use indexmap::IndexMap;
 use std::cell::Cell;
-use url::Url;
+use url::{ParseError, Url};
 
 pub struct Endpoint {
     pub url: Url,
@@ -20,8 +20,16 @@ pub struct Endpoint {
 /// # Errors
 /// Without the URL in them, since it may hold a secret.
 pub fn parse_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or("the URL must start with http:// or https://")?;
+    let url = match Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+        Ok(_) | Err(ParseError::RelativeUrlWithoutBase) => {
+            return Err("the URL must start with http:// or https://".to_owned());
+        }
+        Err(ParseError::IdnaError) => {
+            return Err("the URL's host name is not valid. Write one that is not ASCII in its xn-- form".to_owned());
+        }
+        Err(error) => return Err(format!("the URL is not valid: {error}")),
+    };
     if !url.username().is_empty() || url.password().is_some() {
         return Err("put credentials in `headers`, not in the URL".to_owned());
     }

@@ -73,3 +73,17 @@ for (const [options, status] of [
     assert.equal((await jar.fetch(new Request("https://jar.example/mcp", posting(request("ping"))))).status, status);
   });
 }
+
+test("a URL that can't be used is refused with its own fault, and is not repeated", async () => {
+  for (const [url, fault] of [
+    ["secret.test/mcp", /must start with http/],
+    ["ftp://secret.test", /must start with http/],
+    ["https://Secrét.test", /not ASCII in its xn-- form/],
+    ["https://secret.test:99999", /invalid port number/],
+  ]) {
+    await assert.rejects(createBelljar({ mcpServers: { up: { url } } }), ({ message }) => {
+      assert.match(message, fault);
+      return !/secr/i.test(message);
+    });
+  }
+});
