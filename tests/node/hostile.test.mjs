@@ -54,7 +54,8 @@ for (const isolation of ["worker", "inline"]) {
   describe(isolation, () => {
     let jar;
     before(async () => {
-      jar = await createBelljar({ tools: shop, isolation, limits: { timeoutMs: 500, memoryPages: 128 } });
+      const limits = { timeoutMs: 500, compileTimeoutMs: 12_000, memoryPages: 128 };
+      jar = await createBelljar({ tools: shop, isolation, limits });
     });
     after(() => jar.close());
 
