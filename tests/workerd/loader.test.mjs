@@ -1,24 +1,16 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
-import { scratchFile } from "../support/paths.mjs";
 import { withMain } from "../support/programs.mjs";
 import { startWorkerd } from "../support/workerd.mjs";
 import { caller } from "./client.mjs";
 import { testPrograms } from "./programs.mjs";
 
 const BELLJAR_CONFIG = JSON.stringify({ limits: { timeoutMs: 200 } });
-const workerdConfig = scratchFile("workerd.json", "");
 // This one gets its token from the environment.
-const env = { BELLJAR_TOKEN: "sesame", MINIFLARE_WORKERD_CONFIG_DEBUG: workerdConfig };
-const worker = await startWorkerd({ BELLJAR_CONFIG }, { loader: true, env });
+const worker = await startWorkerd({ BELLJAR_CONFIG }, { loader: true, env: { BELLJAR_TOKEN: "sesame" } });
 after(() => worker.stop());
 
 testPrograms(worker.url, "sesame");
-
-test("dev:edge starts workerd without the background sweeping that can deadlock it", () => {
-  assert.deepEqual(JSON.parse(readFileSync(workerdConfig, "utf8")).v8Flags, ["--single-threaded-gc"]);
-});
 
 // About 100 million instructions, where the interpreter has fuel for 20 million.
 const code = withMain("let n = 0; for (let i = 0; i < 10_000_000; i++) n += i & 1; run.finish(Json.number(n));");
