@@ -1,8 +1,12 @@
 // What is made ten times as large. A case takes a size and `open(options)`, which makes a jar, and gives the work to
 // measure. That work checks its own result.
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { dump } from "js-yaml";
 import { scratchFolder } from "../tests/support/paths.mjs";
+import { generatedDocument } from "./generated-document.mjs";
 import { generatedTool } from "./generated-tool.mjs";
 import { MEGABYTE_ROWS, records } from "./workloads.mjs";
 
@@ -71,6 +75,37 @@ const withNewJar = (work) => (size, open) => {
   };
 };
 
+/** Each write pauses the run, which goes on when that is approved. */
+const pauses = (work) => async (size, open) => {
+  const jar = await open({ tools: { echo: WRITE }, ask: ["echo"], state: scratchFolder() });
+  const code = `let s = 0; for (let i = 0; i < input; i++) { ${work} s += (await codemode.echo({ i })).i; } return s;`;
+  return async () => {
+    let outcome = await jar.execute({ code, input: size });
+    for (let pause = 0; pause < size; pause++) {
+      outcome = await jar.approve(outcome.paused.runId, { pauseId: outcome.paused.pauseId, decision: true });
+    }
+    assert.deepEqual(outcome, { stdout: "", result: sumBelow(size) });
+  };
+};
+
+const lines = (lineOf) => async (size, open) => {
+  const code = `let s = 0;\n${Array.from({ length: size }, (_, n) => lineOf(n)).join("\n")}\nreturn s;`;
+  return running(await open({}), code, null, sumBelow(size));
+};
+
+const document = (write) => (size, open) => {
+  const spec = join(scratchFolder(), "document");
+  writeFileSync(spec, write(generatedDocument(size)));
+  return async () => {
+    const jar = await open({ openapi: { things: { spec, baseUrl: "http://127.0.0.1:9" } } });
+    assert.equal((await jar.status()).tools, size);
+    await jar.close();
+  };
+};
+
+const USUAL_PAUSES = 20;
+const USUAL_LINES = 500;
+const USUAL_OPERATIONS = 120;
 const USUAL_CALLS = 1_000;
 const USUAL_TOOLS = 1_000;
 
@@ -87,6 +122,14 @@ export const cases = {
   "calls: writes in sequence": [USUAL_CALLS, calls(IN_SEQUENCE, WRITE)],
   "calls: writes at once": [USUAL_CALLS, calls(AT_ONCE, WRITE)],
   "calls: writes at once, answered in turn": [USUAL_CALLS, calls(AT_ONCE, TRICKLING_WRITE)],
+  "pauses: one after another": [USUAL_PAUSES, pauses("")],
+  "pauses: with work between": [USUAL_PAUSES, pauses("for (let j = 0; j < 20000; j++);")],
+  "source: statements": [USUAL_LINES, lines((n) => `s += Math.abs(${n});`)],
+  "source: constants": [USUAL_LINES, lines((n) => `const c${n} = ${n}; s += c${n};`)],
+  "source: functions": [USUAL_LINES, lines((n) => `function f${n}(): number { return ${n} } s += f${n}();`)],
+  "source: blocks": [USUAL_LINES, lines((n) => `for (const n of [${n}]) { s += n; }`)],
+  "document: JSON": [USUAL_OPERATIONS, document((value) => JSON.stringify(value, null, 2))],
+  "document: YAML": [USUAL_OPERATIONS, document((value) => dump(value))],
   "catalog: start-up": [USUAL_TOOLS, withNewJar(async (jar, size) => assert.equal((await jar.status()).tools, size))],
   "catalog: start-up and a search": [USUAL_TOOLS, withNewJar((jar) => searching(jar)())],
   "catalog: a search": [USUAL_TOOLS, withCatalog(searching)],

@@ -1,4 +1,4 @@
-// What ten times the usual reply, call count and catalog cost, with default limits. It fails on faster than linear growth.
+// What ten times the usual input of each kind costs, with default limits. It fails on faster than linear growth.
 // Usage: node bench/scale.mjs [--cases TEXT] [--isolation inline]
 import { parseArgs } from "node:util";
 import { createBelljar } from "belljar";

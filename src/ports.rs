@@ -59,6 +59,11 @@ pub struct SpanStart<'a> {
 
 /// OpenTelemetry, where the host has it.
 pub trait Tracer {
+    /// Whether a span could be of use to anyone now.
+    fn is_active(&self) -> bool {
+        true
+    }
+
     fn start(&self, span: &SpanStart<'_>) -> Option<Box<dyn Span>>;
 }
 

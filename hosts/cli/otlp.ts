@@ -1,7 +1,6 @@
 // Exports a server's traces, where OpenTelemetry's standard variables ask for that.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ProxyTracerProvider } from "@opentelemetry/api";
-import { installedOpenTelemetry } from "../node/open-telemetry.js";
 import { messageOf } from "../shared/tools.js";
 
 const SDK = "@opentelemetry/sdk-node";
@@ -30,7 +29,7 @@ export async function exportTraces(): Promise<() => Promise<void>> {
   const nothing = async () => {};
   if (!variable || setting("OTEL_SDK_DISABLED") === "true" || setting("OTEL_TRACES_EXPORTER") === "none")
     return nothing;
-  const api = await installedOpenTelemetry();
+  const api = await import("@opentelemetry/api").catch(() => undefined);
   // The operator has loaded an SDK of their own, as with `node --import`.
   if ((api?.trace.getTracerProvider() as ProxyTracerProvider | undefined)?.getDelegateTracer?.("belljar"))
     return nothing;

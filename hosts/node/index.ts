@@ -6,11 +6,11 @@ import { keepFramesSmall } from "./frames.js";
 import { nodePlatform } from "./local.js";
 import { mirrorFolder } from "./mirror.js";
 import { coreFunctions, javascript, loadCore } from "./modules.js";
-import { installedOpenTelemetry } from "./open-telemetry.js";
+import { installedTracer } from "./open-telemetry.js";
 import { type NodeStore, postgresStore } from "./postgres/store.js";
 import { checkState, isPostgresUrl } from "./postgres/url.js";
 import { sqliteStore } from "./store.js";
-import { spawner, startEarlyWorker, stopEarlyWorker } from "./workers.js";
+import { spawner, startEarlyWorker, stopEarlyWorker, warmUpEarlyWorker } from "./workers.js";
 
 export { tool } from "../shared/schemas.js";
 export type * from "../shared/types.js";
@@ -49,16 +49,16 @@ async function expireInDump(jar: NodeJar): Promise<void> {
 }
 
 async function open(state: string | undefined, { audit, ...options }: Options): Promise<NodeJar> {
-  const loading = loadCore();
   // Most programs need it. If it fails, the first of them tries again.
-  javascript(false).catch(() => {});
-  const [core, openTelemetry] = await Promise.all([loading, options.openTelemetry ?? installedOpenTelemetry()]);
+  const [loading, guest] = [loadCore(), javascript(false).catch(() => undefined)];
+  const core = await loading;
+  warmUpEarlyWorker(core, await guest);
   const auditLog = audit === undefined ? undefined : await auditFile(audit);
   const folder: unknown = Object(options.workspace).mirror;
   const mirror = typeof folder === "string" && folder !== "" ? mirrorFolder(folder) : undefined;
   const store = await openStore(state);
   const platform = { ...nodePlatform, core, javascript, mirror, spawn: spawner(core), store, auditLog };
-  const jar = await openJar(platform, { ...options, openTelemetry }).catch(async (error: unknown) => {
+  const jar = await openJar({ ...platform, tracer: installedTracer }, options).catch(async (error: unknown) => {
     await store.close();
     throw error;
   });

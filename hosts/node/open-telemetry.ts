@@ -1,12 +1,26 @@
-// The optional peer `@opentelemetry/api`.
-import { once } from "../shared/once.js";
+// The optional peer `@opentelemetry/api`. Many projects have it and don't use it, so it is loaded only once they do.
+import type { HostTracer } from "#core";
+import { tracerOf } from "../shared/tracer.js";
 
-/** Gives `undefined` if it is not installed. */
-export const installedOpenTelemetry = once(async () => {
-  // Within `try`, bundlers let an import be missing.
+/** Where every 1.x release of the API keeps what an SDK has registered. */
+const REGISTRY = Symbol.for("opentelemetry.js.api.1");
+
+/** `null` if it is not installed. */
+let loaded: HostTracer | null | undefined;
+
+function load(): HostTracer | null {
   try {
-    return await import("@opentelemetry/api");
+    const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);
+    return tracerOf(require("@opentelemetry/api")) ?? null;
   } catch {
-    return undefined;
+    return null;
   }
-});
+}
+
+export const installedTracer: HostTracer = {
+  isActive() {
+    if (loaded === undefined && REGISTRY in globalThis) loaded = load();
+    return Boolean(loaded);
+  },
+  start: (span) => loaded?.start(span),
+};

@@ -14,7 +14,7 @@ function start(kind: WorkerKind): Worker {
   });
 }
 
-/** A sandbox Worker that no jar has asked for yet. It waits for its first message, so any jar can take it. */
+/** A sandbox Worker that no jar has asked for yet. It says nothing until it is sent a core, so any jar can take it. */
 let early: Worker | undefined;
 
 /** A thread takes as long to start as the core does to load, so the two go side by side. */
@@ -30,6 +30,11 @@ export function startEarlyWorker(): void {
   } catch {
     // The run that needs a Worker will start another, and report why it can't.
   }
+}
+
+/** So it compiles its part of a first run while this thread compiles the rest. */
+export function warmUpEarlyWorker(core: WebAssembly.Module, guest: WebAssembly.Module | undefined): void {
+  if (guest) early?.postMessage({ core, guest });
 }
 
 function takeEarlyWorker(): Worker | undefined {

@@ -1,37 +1,55 @@
 // Writes a large value as JSON a piece at a time, so that the event loop goes on meanwhile.
 import { stringifyForms } from "./forms.js";
+import { stringifyJson } from "./json.js";
 import { nextTurn } from "./long-json.js";
 
-/** About how many characters one piece has. A value costs as much time as this many of them. */
-const PIECE_WEIGHT = 512 << 10;
+/** About how many characters one turn writes. A value costs as much time as this many of them. */
+const TURN_WEIGHT = 512 << 10;
 const VALUE_WEIGHT = 16;
+/** V8 gives a string of more than 128 KB pages of its own, and the system takes a while to clear them. */
+const PIECE_WEIGHT = TURN_WEIGHT / 4;
 /** No limit allows more, so this is a circle or will be refused. */
 const MOST_DEPTH = 512;
 
 function isSplittable(value: unknown): value is Record<string, unknown> {
   if (typeof value !== "object" || value === null || "toJSON" in value) return false;
-  return [Array.prototype, Object.prototype, null].includes(Object.getPrototypeOf(value));
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === Array.prototype || prototype === null;
 }
 
-/** What is left of `room` after `value`. It stops looking once that is negative. */
-function roomAfter(value: unknown, room: number, depth = 0): number {
-  let left = room - VALUE_WEIGHT - (typeof value === "string" ? value.length : 0);
-  if (depth > MOST_DEPTH || !isSplittable(value)) return left;
-  if (Array.isArray(value)) {
-    for (let index = 0; index < value.length && left >= 0; index++) left = roomAfter(value[index], left, depth + 1);
-    return left;
+/** Weighs values, until they have used up its room. */
+class Scale {
+  /** Whether all that it has seen is data that needs no other form. */
+  isPlain = true;
+
+  constructor(public room: number) {}
+
+  /** Gives whether there was room. */
+  add(value: unknown, depth = 0): boolean {
+    this.room -= typeof value === "string" ? VALUE_WEIGHT + value.length : VALUE_WEIGHT;
+    if (typeof value !== "object" || value === null) return this.room >= 0;
+    if (depth > MOST_DEPTH || !isSplittable(value)) this.isPlain = false;
+    else if (Array.isArray(value)) {
+      for (let index = 0; index < value.length && this.add(value[index], depth + 1); ) index++;
+    } else {
+      for (const key in value) {
+        this.room -= key.length;
+        if (!this.add(value[key], depth + 1)) break;
+      }
+    }
+    return this.room >= 0;
   }
-  for (const key in value) {
-    if (left < 0) break;
-    left = roomAfter(value[key], left - key.length, depth + 1);
+
+  /** For a value that holds nothing but what it has weighed. */
+  stringify(value: unknown): string {
+    return this.isPlain ? stringifyJson(value) : stringifyForms(value);
   }
-  return left;
 }
 
-/** For a large value, about how long its JSON is at least. It looks no further than one piece. */
-export function largeLength(value: unknown): number | undefined {
-  const left = roomAfter(value, PIECE_WEIGHT);
-  return left < 0 ? PIECE_WEIGHT - left : undefined;
+/** The JSON of a small value, or about how long that of a large one is at least. */
+export function stringifyIfSmall(value: unknown): string | number {
+  const scale = new Scale(TURN_WEIGHT);
+  return scale.add(value) ? scale.stringify(value) : TURN_WEIGHT - scale.room;
 }
 
 function* stringPieces(text: string): Generator<string> {
@@ -53,19 +71,18 @@ function* pieces(value: unknown, outer: unknown[]): Generator<string> {
   let separator = "";
   yield keys ? "{" : "[";
   for (let [start, end] = [0, 0]; start < count; start = end) {
-    for (let room = PIECE_WEIGHT; end < count; end++) {
-      room = roomAfter(at(end), room);
-      if (room < 0) break;
-    }
+    const scale = new Scale(PIECE_WEIGHT);
+    while (end < count && scale.add(at(end))) end++;
     if (end === start) {
       yield separator + (keys ? `${JSON.stringify(keys[start])}:` : "");
       yield* pieces(at(end++), [...outer, value]);
     } else {
       const members = keys?.slice(start, end).map((key) => [key, value[key]]);
-      const text = stringifyForms(members ? Object.fromEntries(members) : items.slice(start, end)).slice(1, -1);
+      const text = scale.stringify(members ? Object.fromEntries(members) : items.slice(start, end)).slice(1, -1);
       // Every member may be one that JSON leaves out.
       if (text === "") continue;
-      yield separator + text;
+      yield separator;
+      yield text;
     }
     separator = ",";
   }
@@ -74,13 +91,16 @@ function* pieces(value: unknown, outer: unknown[]): Generator<string> {
 
 let lastWritten: Promise<unknown> = Promise.resolve();
 
-/** As `stringifyForms`. Values take turns, because their texts count against no budget until they are whole. */
-export function stringifyLargeForms(value: unknown): Promise<string> {
+/** As `stringifyForms`, in pieces. Values take turns, because their texts count against no budget until they are whole. */
+export function stringifyLargeForms(value: unknown): Promise<string[]> {
   const written = lastWritten.then(async () => {
-    let json = "";
-    await nextTurn();
+    const json: string[] = [];
+    let weight = TURN_WEIGHT;
     for (const piece of pieces(value, [])) {
-      json += piece;
+      json.push(piece);
+      weight += piece.length > 1 ? PIECE_WEIGHT : 0;
+      if (weight < TURN_WEIGHT) continue;
+      weight = 0;
       await nextTurn();
     }
     return json;

@@ -7,5 +7,6 @@ import type { NodeJar, Options } from "./types.js";
 
 export async function openJar(platform: Platform, { openTelemetry, ...options }: Options): Promise<NodeJar> {
   const [tools, warnings] = await prepareTools(options.tools);
-  return assemble({ ...platform, tracer: tracerOf(openTelemetry) }, { ...options, tools }, warnings);
+  const tracer = openTelemetry === undefined ? platform.tracer : tracerOf(openTelemetry);
+  return assemble({ ...platform, tracer }, { ...options, tools }, warnings);
 }

@@ -1,4 +1,5 @@
-// A sandbox Worker's loop. Its first message is the core's module, whose `SandboxWorker` handles the rest.
+// A sandbox Worker's loop. It is sent the core's module, whose `SandboxWorker` handles the rest. Before that may come
+// `{ core, guest }`, to warm up on.
 import { createBindings, type SandboxWorker } from "#core";
 
 /** Copying is quicker than moving, up to about this size. */
@@ -14,17 +15,30 @@ function free(request: unknown): void {
   port1.postMessage(null, [bytes.buffer]);
 }
 
-export function sandboxLoop(post: (message: unknown, transfer?: ArrayBuffer[]) => void): (message: unknown) => void {
+type Post = (message: unknown, transfer?: ArrayBuffer[]) => void;
+
+function start(core: WebAssembly.Module, post: Post): SandboxWorker {
+  const bindings = createBindings();
+  bindings.initSync({ module: core });
+  return new bindings.SandboxWorker((answer: { bytes?: Uint8Array<ArrayBuffer> }) =>
+    post(answer, answer.bytes && answer.bytes.length > MOVED_BYTES ? [answer.bytes.buffer] : undefined),
+  );
+}
+
+export function sandboxLoop(post: Post): (message: unknown) => void {
   let worker: SandboxWorker | undefined;
   return (message) => {
-    if (worker) {
-      const answer: { bytes: Uint8Array<ArrayBuffer> } | undefined = worker.handle(message, post);
-      if (answer) post(answer, answer.bytes.length > MOVED_BYTES ? [answer.bytes.buffer] : undefined);
-      return free(message);
+    const { core, guest } = Object(message);
+    if (message instanceof WebAssembly.Module) {
+      worker ??= start(message, post);
+      post("ready");
+    } else if (guest) {
+      worker ??= start(core, post);
+      worker.warmUp(guest);
+    } else {
+      worker?.handle(message);
+      free(message);
+      worker?.listen();
     }
-    const bindings = createBindings();
-    bindings.initSync({ module: message as WebAssembly.Module });
-    worker = new bindings.SandboxWorker();
-    post("ready");
   };
 }

@@ -3,7 +3,7 @@ import type { Host } from "#core";
 import type { Contexts } from "./contexts.js";
 import { isPlain, stringifyForms } from "./forms.js";
 import { parseJson, stringifyJson } from "./json.js";
-import { largeLength, stringifyLargeForms } from "./long-forms.js";
+import { stringifyIfSmall, stringifyLargeForms } from "./long-forms.js";
 import { isLong, parseLongJson } from "./long-json.js";
 import type { Options, RunInfo, Tool, ToolContext } from "./types.js";
 
@@ -112,18 +112,18 @@ export function toolConnector(options: Options, contexts: Contexts, takesTurns: 
       if (context) queueMicrotask(() => CallContext.abort(context));
     };
     async function offer(id: number, value: unknown): Promise<void> {
-      let json: string;
+      let json: string | string[];
       try {
-        const length = takesTurns ? largeLength(value) : undefined;
+        const small = takesTurns ? stringifyIfSmall(value) : stringifyForms(value);
         // A text that there is no room for would only have to be written again.
-        if (length && !reserve(id, length)) return void withheld.set(id, value);
-        json = length ? await stringifyLargeForms(value) : stringifyForms(value);
+        if (typeof small === "number" && !reserve(id, small)) return void withheld.set(id, value);
+        json = typeof small === "number" ? await stringifyLargeForms(value) : small;
       } catch (thrown) {
         settle(id, NOT_JSON, messageOf(thrown));
         return;
       }
       // Its text would be a copy that nothing counts. But an iterator can be read only once.
-      if (!settle(id, VALUE, json)) withheld.set(id, isPlain(value) ? value : parseJson(json));
+      if (!settle(id, VALUE, json)) withheld.set(id, isPlain(value) ? value : parseJson([json].flat().join("")));
     }
     return {
       async call(id, name, argumentsJson, how, approved, ...run) {

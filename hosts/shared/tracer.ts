@@ -26,12 +26,13 @@ function contextUnder(api: Api, parent: SpanStart["parent"]): Context {
   return api.trace.setSpanContext(api.context.active(), { traceId, spanId, traceFlags, traceState, isRemote: true });
 }
 
-export function tracerOf(option: object | false | undefined): HostTracer | undefined {
-  if (option === undefined || option === false) return undefined;
+export function tracerOf(option: object | false): HostTracer | undefined {
+  if (option === false) return undefined;
   const api = option as Api;
   if (typeof api?.trace?.getTracer !== "function" || typeof api.createTraceState !== "function")
     throw new Error("Invalid options: openTelemetry must be the module @opentelemetry/api, or false");
   return {
+    isActive: () => true,
     start(json) {
       const { name, isClient, parent, sinceMs, attributes }: SpanStart = JSON.parse(json);
       const [outer, kind] = [contextUnder(api, parent), isClient ? api.SpanKind.CLIENT : api.SpanKind.INTERNAL];

@@ -14,6 +14,7 @@ use wasm_bindgen::prelude::*;
 const TYPES: &str = r#"
 /** The trait `Tracer`. What it is given is JSON. */
 export interface HostTracer {
+  isActive(): boolean;
   start(span: string): HostSpan | undefined;
 }
 export interface HostSpan {
@@ -49,6 +50,8 @@ extern "C" {
 
     // These run the application's code, which must not be able to harm a run by throwing.
     type HostTracer;
+    #[wasm_bindgen(method, js_name = isActive)]
+    fn has_listener(this: &HostTracer) -> bool;
     #[wasm_bindgen(method, catch, js_name = start)]
     fn start_span(this: &HostTracer, span: &str) -> Result<Option<HostSpan>, JsValue>;
 
@@ -77,6 +80,10 @@ pub fn tracer_of(host: &Host) -> Option<Rc<dyn Tracer>> {
 }
 
 impl Tracer for HostTracer {
+    fn is_active(&self) -> bool {
+        self.has_listener()
+    }
+
     fn start(&self, span: &SpanStart<'_>) -> Option<Box<dyn Span>> {
         Some(Box::new(OpenSpan(self.start_span(&json::text(span)).ok()??)))
     }

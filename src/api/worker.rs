@@ -33,3 +33,11 @@ belljar_web::export_sandbox_worker! {
     server::Relabel: str,
     values::ReadValueRequest: str,
 }
+
+#[wasm_bindgen]
+impl SandboxWorker {
+    #[wasm_bindgen(js_name = warmUp)]
+    pub fn warm_up(&mut self, guest: js_sys::WebAssembly::Module) {
+        self.0.warm_up(guest);
+    }
+}

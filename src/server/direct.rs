@@ -44,7 +44,8 @@ impl Server {
     pub(super) fn direct_tools(&self, router: &ToolRouter, caller: &Caller) -> Vec<Value> {
         let listed = self.direct_names(router).into_iter().map(|(name, tool)| {
             let refusal = router.refusal(tool, &caller.rights).map(|reason| format!("NOT CALLABLE: {reason}. "));
-            let mut schema = tool.spec.input_schema.clone().filter(Value::is_object).unwrap_or_else(|| json!({}));
+            let schema = tool.spec.input_schema.as_ref().map(|schema| schema.read().into_owned());
+            let mut schema = schema.filter(Value::is_object).unwrap_or_else(|| json!({}));
             schema["type"] = "object".into();
             let description = refusal.unwrap_or_default() + &tool.spec.description;
             json!({ "name": name, "description": description, "inputSchema": schema, "annotations": tool.spec.annotations })
@@ -74,7 +75,8 @@ impl Server {
             }
         };
         if report.run_result.failure().is_some_and(|failure| failure.retry_after_ms.is_some()) {
-            let is_read = self.runtime.router().catalog.find(name).is_some_and(|it| it.spec.annotations.is_read_only());
+            let router = self.runtime.provider_for(caller).router();
+            let is_read = router.catalog.find(name).is_some_and(|it| it.spec.annotations.is_read_only());
             let call = SingleCall { caller, tool: name, write_args: Some(arguments).filter(|_| !is_read) };
             self.hooks.refused(call, CallDecision::Denied, Some("limit")).await;
         }

@@ -47,6 +47,7 @@ impl ServerTools {
             let entry = |(member, spec)| CatalogEntry { server: server.clone(), member, spec, upstream: Some(index) };
             entries.extend(upstream.tools().into_iter().map(entry));
         }
+        self.server.upgrade().inspect(|server| server.runtime.memory.set_documents(self.gateway.held_bytes()));
         let (outages, switched_off) = (self.gateway.outages(), self.gateway.switched_off());
         let omissions = upstreams.iter().flat_map(|it| it.warnings()).collect();
         ToolRouter { outages, omissions, switched_off, ..previous.with_tools(entries) }

@@ -46,7 +46,7 @@ struct Elicitation {
 
 impl Elicitation {
     fn check(&self, content: &Value) -> Result<()> {
-        let spec = ToolSpec { input_schema: self.schema.clone(), ..ToolSpec::default() };
+        let spec = ToolSpec { input_schema: self.schema.clone().map(Into::into), ..ToolSpec::default() };
         let mismatch = spec.argument_rules().and_then(|rules| rules.check(&content.to_string()).0);
         mismatch.map_or(Ok(()), |mismatch| Err(AgentError::UnfitAnswer(mismatch.to_string())))
     }

@@ -294,6 +294,11 @@ impl Gateway {
         all
     }
 
+    /// The memory that its documents take.
+    pub fn held_bytes(&self) -> usize {
+        self.upstreams.iter().map(|upstream| upstream.source.held_bytes()).sum()
+    }
+
     /// Goes up whenever a listing ends.
     pub fn version(&self) -> u64 {
         self.upstreams.iter().map(|upstream| upstream.listing.borrow().version).max().unwrap_or_default()

@@ -46,6 +46,8 @@ struct Loaded {
     keyring: Keyring,
     warnings: Vec<String>,
     is_incomplete: bool,
+    /// About how much memory the document and its tools take.
+    bytes: usize,
 }
 
 impl Loaded {
@@ -108,7 +110,8 @@ impl Service {
         if let (Some(home), Some(options)) = (&servers.home, &self.credentials.login) {
             self.allow_login(&home.url, &home.trusted, options);
         }
-        let mut loaded = Loaded { api, servers, keyring, warnings: Vec::new(), is_incomplete: loader.is_incomplete() };
+        let (bytes, is_incomplete) = (api.bytes, loader.is_incomplete());
+        let mut loaded = Loaded { api, servers, keyring, warnings: Vec::new(), is_incomplete, bytes };
         let (mut tools, mut describer) = (Vec::new(), loaded.api.describer());
         for (position, (name, mut operation)) in loaded.api.operations().enumerate() {
             match loaded.plan(&mut operation) {
@@ -126,6 +129,7 @@ impl Service {
             return Err(ServiceError::NoServer);
         }
         loaded.warnings = warnings.sentences();
+        loaded.bytes += tools.iter().map(|(_, spec)| spec.text_bytes()).sum::<usize>();
         self.loaded.replace(Some(Rc::new(loaded)));
         Ok(tools)
     }
@@ -224,6 +228,10 @@ impl Source for Service {
 
     fn warnings(&self) -> Vec<String> {
         self.loaded.borrow().as_ref().map(|loaded| loaded.warnings.clone()).unwrap_or_default()
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.loaded.borrow().as_ref().map_or(0, |loaded| loaded.bytes)
     }
 
     fn relist_ms(&self) -> f64 {

@@ -63,6 +63,11 @@ pub trait Source: std::any::Any {
         Vec::new()
     }
 
+    /// About how much memory the last listing takes, if that can be much.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
     /// How long a listing stays fresh.
     fn relist_ms(&self) -> f64 {
         f64::INFINITY

@@ -38,7 +38,7 @@ pub trait Guest {
     fn instantiate(self: Rc<Self>, pages: Pages) -> Result<Box<dyn Instance>, Stop>;
 }
 
-pub trait Instance {
+pub trait Instance: std::any::Any {
     /// Gives `None` if the instance was lost, through no fault of its own, before it saw the event.
     fn step<'a>(&'a mut self, event: &'a [u8], allowance: Allowance, replay: Replay) -> Task<'a, Option<Step>>;
 
@@ -61,7 +61,7 @@ pub enum Replay {
 }
 
 /// A sandbox on the caller's own thread is never lost.
-impl<M: Machine> Instance for Sandbox<M> {
+impl<M: Machine + 'static> Instance for Sandbox<M> {
     fn step<'a>(&'a mut self, event: &'a [u8], allowance: Allowance, _: Replay) -> Task<'a, Option<Step>> {
         Box::pin(async move { Some(Sandbox::step(self, event, allowance.fuel)) })
     }

@@ -173,8 +173,8 @@ pub fn frames(mut outbox: &[u8]) -> impl Iterator<Item = Result<GuestFrame<'_>, 
 }
 
 /// Cuts `outbox` off at its first bad frame. This reads every payload, so it is done on the guest's thread.
-/// Frames after the end of the run are not checked.
-pub fn check(outbox: &mut Vec<u8>) -> Result<(), Violation> {
+/// Frames after the end of the run are not checked. Gives whether it has that end.
+pub fn check(outbox: &mut Vec<u8>) -> Result<bool, Violation> {
     let check_json = |text, subject| parse::<&RawValue>(text, subject).map(drop);
     let (mut rest, mut has_ended) = (&outbox[..], false);
     while !rest.is_empty() {
@@ -189,10 +189,10 @@ pub fn check(outbox: &mut Vec<u8>) -> Result<(), Violation> {
         });
         if checked.is_err() {
             outbox.truncate(start);
-            return if has_ended { Ok(()) } else { checked };
+            return if has_ended { Ok(true) } else { checked.map(|()| false) };
         }
     }
-    Ok(())
+    Ok(has_ended)
 }
 
 fn read_frame<'a>(rest: &mut &'a [u8]) -> Result<GuestFrame<'a>, Violation> {

@@ -79,6 +79,8 @@ pub struct Step {
     pub outbox: Vec<u8>,
     /// Why the guest did not return, if it didn't. Its instance is then of no further use.
     pub stop: Option<Stop>,
+    /// Whether no event can follow: the guest has stopped, or given its result or its failure.
+    pub is_last: bool,
     /// The line and column at which a limit stopped a JavaScript program.
     pub position: Option<(u32, u32)>,
     pub fuel: f64,
@@ -90,7 +92,7 @@ pub struct Step {
 
 impl From<Stop> for Step {
     fn from(stop: Stop) -> Self {
-        Self { stop: Some(stop), ..Self::default() }
+        Self { stop: Some(stop), is_last: true, ..Self::default() }
     }
 }
 
@@ -138,16 +140,18 @@ impl<M: Machine> Sandbox<M> {
         if self.is_javascript && stop.is_some() && outbox == stdlib::NEEDED {
             return Stop::NeedsStdlib.into();
         }
-        // A guest that ran out of memory may have left half a frame.
-        if let Err(violation) = frames::check(&mut outbox)
-            && stop != Some(Stop::Memory)
-        {
-            stop = Some(Stop::Abi(violation));
-        }
+        let is_last = match frames::check(&mut outbox) {
+            Ok(has_ended) => has_ended || stop.is_some(),
+            // A guest that ran out of memory may have left half a frame.
+            Err(violation) => {
+                stop = stop.filter(|stop| *stop == Stop::Memory).or(Some(Stop::Abi(violation)));
+                true
+            }
+        };
         let left = self.machine.call(Export::Fuel, [0.0; 2]).unwrap_or(0.0);
         let pages = (self.machine.memory_bytes() / PAGE_BYTES) as u32;
         let position = stop.as_ref().and_then(|stop| self.locate(stop));
-        Step { stop, position, outbox, fuel: fuel - left.max(0.0), ms: None, waited_ms: 0.0, pages }
+        Step { stop, is_last, position, outbox, fuel: fuel - left.max(0.0), ms: None, waited_ms: 0.0, pages }
     }
 
     /// The JavaScript guest answers an empty event by writing where it stands after its outbox record.

@@ -149,24 +149,37 @@ impl Shard {
     }
 
     /// The text of all rows in `range`, which are read so many at a time.
-    pub async fn get_joined(
-        &self,
-        mut range: Range,
-        limit: u32,
-        clock: &dyn Clock,
-    ) -> Result<Option<String>, StoreError> {
-        let mut text = None::<String>;
-        loop {
-            let rows = self.read(Query::Range { range: range.clone(), is_reversed: false, skip: 0, limit }).await?;
-            let is_last = rows.len() < limit as usize;
-            for (key, row) in rows {
-                pace(clock, row.len()).await;
-                *text.get_or_insert_default() += &row;
-                range.0 = key + "/";
-            }
-            if is_last {
-                return Ok(text);
-            }
+    pub async fn get_joined(&self, range: Range, limit: u32, clock: &dyn Clock) -> Result<Option<String>, StoreError> {
+        let (mut text, mut rows) = (None::<String>, self.scan(range, limit));
+        while let Some((_, row)) = rows.next().await? {
+            pace(clock, row.len()).await;
+            *text.get_or_insert_default() += &row;
         }
+        Ok(text)
+    }
+
+    /// The rows in `range`, which are read so many at a time.
+    pub fn scan(&self, range: Range, limit: u32) -> Scan<'_> {
+        Scan { shard: self, unread: Some(range), limit, rows: Default::default() }
+    }
+}
+
+pub struct Scan<'a> {
+    shard: &'a Shard,
+    unread: Option<Range>,
+    limit: u32,
+    rows: std::vec::IntoIter<(String, String)>,
+}
+
+impl Scan<'_> {
+    pub async fn next(&mut self) -> Result<Option<(String, String)>, StoreError> {
+        if let Some(range) = self.unread.take_if(|_| self.rows.len() == 0) {
+            let (end, limit) = (range.1.clone(), self.limit);
+            let rows = self.shard.read(Query::Range { range, is_reversed: false, skip: 0, limit }).await?;
+            // The least key after it. No key has a character below this one.
+            self.unread = rows.get(limit as usize - 1).map(|(last, _)| Range(format!("{last}\u{1}"), end));
+            self.rows = rows.into_iter();
+        }
+        Ok(self.rows.next())
     }
 }

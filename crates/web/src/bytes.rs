@@ -1,9 +1,24 @@
-//! Copies many bytes between the core and JavaScript, a piece in each turn.
+//! Copies bytes between the core and JavaScript. Many go a piece in each turn.
 
 use belljar_base::Clock;
 use js_sys::Uint8Array;
+use wasm_bindgen::prelude::*;
 
-const PIECE_BYTES: usize = 2 << 20;
+pub const PIECE_BYTES: usize = 2 << 20;
+
+#[wasm_bindgen]
+extern "C" {
+    /// A `Uint8Array` that is written to straight from the core's memory.
+    pub type Bytes;
+    #[wasm_bindgen(method, js_name = set)]
+    pub fn write(this: &Bytes, source: &[u8], address: u32);
+}
+
+impl Bytes {
+    pub fn of(array: &Uint8Array) -> &Self {
+        array.unchecked_ref()
+    }
+}
 
 pub async fn copy_in(array: &Uint8Array, clock: &dyn Clock) -> Vec<u8> {
     let length = array.length() as usize;

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use wasm_bindgen::{JsCast, JsValue};
 
 /// Each holds a compiler of about 60 MB, and takes a second or two to start.
-const COMPILERS: Sizing = Sizing { kind: "compiler", usual: 1, most: 4, stuck_ms: 1_500.0 };
+const COMPILERS: Sizing = Sizing { kind: "compiler", usual: 1, most: 4, stuck_ms: 1_500.0, has_standby: false };
 
 /// Binaryen never frees a name, so a Worker is retired after this much source.
 const RETIRE_AFTER_BYTES: usize = 4 << 20;

@@ -32,6 +32,13 @@ impl WebEngine {
     }
 }
 
+/// Of a guest that was admitted at build time.
+pub fn facts_of(module: &WebAssembly::Module) -> Result<Facts, Failure> {
+    let section = WebAssembly::Module::custom_sections(module, FACTS_SECTION).get(0);
+    let facts = serde_json::from_slice(&Uint8Array::new(&section).to_vec());
+    facts.map_err(|_| Failure::unavailable("its guest was not admitted"))
+}
+
 impl Engine for WebEngine {
     fn javascript(&self, edition: Edition) -> Task<'_, Result<Rc<dyn Guest>, Failure>> {
         Box::pin(async move {
@@ -41,9 +48,7 @@ impl Engine for WebEngine {
             }
             let module = JsFuture::from(self.host.javascript(matches!(edition, Edition::Full))).await;
             let module = module.map_err(|thrown| Failure::unavailable(message_of(&thrown)))?.unchecked_into();
-            let section = WebAssembly::Module::custom_sections(&module, FACTS_SECTION).get(0);
-            let facts = serde_json::from_slice(&Uint8Array::new(&section).to_vec());
-            let facts = facts.map_err(|_| Failure::unavailable("its guest was not admitted"))?;
+            let facts = facts_of(&module)?;
             Ok(loaded.get_or_init(|| self.guest(module, facts, Some(edition))).clone())
         })
     }

@@ -12,7 +12,7 @@ use serde_wasm_bindgen::{from_value, preserve, to_value};
 use std::rc::Rc;
 use wasm_bindgen::JsValue;
 
-const HELPERS: Sizing = Sizing { kind: "sandbox", usual: 1, most: 2, stuck_ms: 500.0 };
+const HELPERS: Sizing = Sizing { kind: "sandbox", usual: 1, most: 2, stuck_ms: 500.0, has_standby: false };
 /// Several times what the largest input takes.
 const TIMEOUT_MS: f64 = 120_000.0;
 /// Wasm memory never shrinks, so a Worker whose memory has grown past this is ended.

@@ -15,9 +15,10 @@ export interface WorkerHandle {
 export type RunArguments = [runId: string, caller: string | undefined, context: number];
 /**
  * `kind` is 0 for a value, 1 for a throw, 2 for a value that is not JSON, and 3 for arguments that the tool's own schema
- * refused. `text` is the value as JSON, or the error's message. `data` is the error's structured part, as JSON. It gives `false` if there is no room for the value yet.
+ * refused. `text` is the value as JSON, whole or in pieces, or the error's message. `data` is the error's structured part,
+ * as JSON. It gives `false` if there is no room for the value yet.
  */
-export type Settle = (id: number, kind: 0 | 1 | 2 | 3, text: string, data?: string) => boolean;
+export type Settle = (id: number, kind: 0 | 1 | 2 | 3, text: string | string[], data?: string) => boolean;
 /** Asks for room for a value whose JSON will be about this long. After `false`, the value waits for `settleAgain`. */
 export type Reserve = (id: number, length: number) => boolean;
 

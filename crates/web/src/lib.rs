@@ -12,6 +12,7 @@ mod helper;
 pub mod host;
 pub mod library;
 pub mod machine;
+mod mailbox;
 mod pool;
 pub mod ports;
 mod protocol;

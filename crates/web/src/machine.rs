@@ -1,5 +1,6 @@
 //! An instance on the host's own wasm engine, in a memory that the host made.
 
+use super::bytes::Bytes;
 use super::{message_of, stopwatch};
 use belljar_sandbox::module::runtime;
 use belljar_sandbox::{Export, Machine, Pages, Stop, Trap};
@@ -16,13 +17,6 @@ extern "C" {
     type NumericFunction;
     #[wasm_bindgen(method, catch)]
     fn call(this: &NumericFunction, receiver: u32, first: f64, second: f64) -> Result<f64, JsValue>;
-
-    /// A `Uint8Array` that is written to straight from the core's memory.
-    #[derive(Clone)]
-    #[wasm_bindgen(extends = Uint8Array)]
-    type Bytes;
-    #[wasm_bindgen(method, js_name = set)]
-    fn write(this: &Bytes, source: &[u8], address: u32);
 }
 
 pub struct WebMachine {
@@ -45,7 +39,7 @@ impl Drop for WebMachine {
 
 #[derive(Clone)]
 struct Views {
-    bytes: Bytes,
+    bytes: Uint8Array,
     words: DataView,
     length: u32,
 }
@@ -55,7 +49,7 @@ impl Views {
         let buffer: ArrayBuffer = memory.buffer().unchecked_into();
         let length = buffer.byte_length();
         let words = DataView::new(&buffer, 0, length as usize);
-        Self { bytes: Uint8Array::new(&buffer).unchecked_into(), words, length }
+        Self { bytes: Uint8Array::new(&buffer), words, length }
     }
 }
 
@@ -113,7 +107,7 @@ impl Machine for WebMachine {
     }
 
     fn write(&mut self, address: u32, bytes: &[u8]) {
-        self.views.bytes.write(bytes, address);
+        Bytes::of(self.bytes()).write(bytes, address);
     }
 
     fn read_word(&self, address: u32) -> u32 {

@@ -1,13 +1,13 @@
 //! Lends out Workers. It stays small, and grows when every Worker is stuck, so that a runaway holds up no one.
 
-use super::clock::sleep;
+use super::clock::{sleep, timer};
 use super::host::Host;
 use super::steady_ms;
 use super::worker::Worker;
 use belljar_base::{HostError, OrCancel};
 use futures_channel::oneshot;
 use js_sys::Array;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use wasm_bindgen::JsValue;
@@ -17,6 +17,8 @@ const START_TIMEOUT_MS: f64 = 60_000.0;
 const ABANDONED_MS: f64 = 250.0;
 /// Each so many waiting runs add `stuck_ms` to the time after which a Worker counts as stuck.
 const WAITERS_PER_EXTENSION: usize = 64;
+/// A Worker that has no work collects no garbage, and wasm memory never shrinks. So after this long it is ended.
+const IDLE_MS: f64 = 90_000.0;
 
 pub struct Sizing {
     /// Tells the host which script to start.
@@ -26,6 +28,8 @@ pub struct Sizing {
     pub most: usize,
     /// A Worker that has been on one message for this long is not worth waiting for.
     pub stuck_ms: f64,
+    /// Whether a new Worker takes the place of those that were ended for being idle.
+    pub has_standby: bool,
 }
 
 pub struct Pool {
@@ -33,6 +37,8 @@ pub struct Pool {
     sizing: Sizing,
     workers: RefCell<Vec<Rc<Worker>>>,
     waiters: RefCell<VecDeque<Waiter>>,
+    /// When a Worker last came free. Set while a task waits to end the idle ones.
+    used_at: Cell<Option<f64>>,
 }
 
 struct Waiter {
@@ -54,7 +60,8 @@ pub enum WorkerError {
 
 impl Pool {
     pub fn new(host: Host, sizing: Sizing) -> Rc<Self> {
-        Rc::new(Self { host, sizing, workers: RefCell::default(), waiters: RefCell::default() })
+        let (workers, waiters, used_at) = Default::default();
+        Rc::new(Self { host, sizing, workers, waiters, used_at })
     }
 
     fn lend(self: &Rc<Self>, worker: Rc<Worker>) -> Lease {
@@ -161,33 +168,55 @@ impl Pool {
     }
 
     /// Ends the Workers that are empty and beyond the usual number.
-    pub fn shrink(&self) {
+    pub fn shrink(self: &Rc<Self>) {
+        self.end_empty_beyond(self.sizing.usual);
+        if self.used_at.replace(Some(steady_ms())).is_none() {
+            let pool = Rc::downgrade(self);
+            super::tasks::spawn(async move {
+                while let Some(ms) = pool.upgrade().and_then(|pool| pool.retire_if_idle()) {
+                    timer(ms, true).await;
+                }
+            });
+        }
+    }
+
+    fn end_empty_beyond(&self, most: usize) {
         let mut kept = 0;
         self.workers.borrow_mut().retain(|worker| {
             let is_empty = !worker.is_leased.get() && worker.residents.get() == 0;
             kept += usize::from(is_empty && !worker.is_dead());
-            !worker.is_dead() && (!is_empty || kept <= self.sizing.usual)
+            !worker.is_dead() && (!is_empty || kept <= most)
         });
+    }
+
+    /// Gives how long it is too early by, if it is.
+    fn retire_if_idle(&self) -> Option<f64> {
+        let left_ms = self.used_at.get()? + IDLE_MS - steady_ms();
+        if left_ms > 0.0 {
+            return Some(left_ms);
+        }
+        self.used_at.set(None);
+        self.end_empty_beyond(0);
+        if self.sizing.has_standby && self.workers.borrow().is_empty() {
+            // If it can't start, the next run tries again and says why.
+            let _ = self.idle_or_new();
+        }
+        None
     }
 }
 
 impl Lease {
     /// If no answer comes, the Worker is gone.
     pub async fn exchange(&self, message: &JsValue, transfer: &Array, timeout_ms: f64) -> Result<JsValue, WorkerError> {
-        self.exchange_watched(message, transfer, timeout_ms, (timeout_ms, &|| {})).await
+        self.worker.post(message, transfer);
+        self.answer(timeout_ms, (timeout_ms, &|| {})).await
     }
 
-    /// Calls `tick` every `tick_ms` until the answer comes. `timeout_ms` counts from the Worker's last word.
-    pub async fn exchange_watched(
-        &self,
-        message: &JsValue,
-        transfer: &Array,
-        timeout_ms: f64,
-        (tick_ms, tick): (f64, &dyn Fn()),
-    ) -> Result<JsValue, WorkerError> {
+    /// For a message that has just been sent. Calls `tick` every `tick_ms` meanwhile. `timeout_ms` counts from the
+    /// Worker's last word.
+    pub async fn answer(&self, timeout_ms: f64, (tick_ms, tick): (f64, &dyn Fn())) -> Result<JsValue, WorkerError> {
         let (worker, began) = (&self.worker, steady_ms());
         worker.busy_since.set(Some(began));
-        worker.post(message, transfer);
         let (mut left_ms, mut is_overdue) = (timeout_ms, false);
         let answer = loop {
             if let Some(answer) = worker.receive().or_cancel(sleep(tick_ms.min(left_ms))).await {

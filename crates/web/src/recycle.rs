@@ -5,7 +5,7 @@ use super::machine::WebMachine;
 use belljar_base::limits::PAGE_BYTES;
 use belljar_sandbox::{Edition, Machine, Pages, Stop};
 use js_sys::{Uint8Array, WebAssembly};
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -48,11 +48,14 @@ pub struct Factory {
     pub edition: Option<Edition>,
     image: OnceCell<Image>,
     spares: RefCell<Vec<(Pages, WebMachine)>>,
+    /// Whether one has been let go for its size, and no other made in its place.
+    has_lost_one: Cell<bool>,
 }
 
 impl Factory {
     pub fn new(module: WebAssembly::Module, edition: Option<Edition>) -> Rc<Self> {
-        Rc::new(Self { module, edition, image: OnceCell::new(), spares: RefCell::default() })
+        let (image, spares, has_lost_one) = Default::default();
+        Rc::new(Self { module, edition, image, spares, has_lost_one })
     }
 
     pub fn make(self: &Rc<Self>, pages: Pages) -> Result<WebMachine, Stop> {
@@ -66,11 +69,20 @@ impl Factory {
         Ok(machine)
     }
 
+    /// For a moment with nothing else to do: makes the instance that the next run would otherwise wait for.
+    pub fn replace_grown(&self, pages: Pages) {
+        let mut spares = self.spares.borrow_mut();
+        if self.has_lost_one.take() && spares.is_empty() {
+            spares.extend(WebMachine::new(&self.module, pages).map(|machine| (pages, machine)));
+        }
+    }
+
     /// Every byte is overwritten here, and the next run's start resets the globals. Memory can't shrink, so an
     /// instance that has grown would differ from a new one, and is let go.
     fn recycle(&self, machine: WebMachine, pages: Pages) {
         let mut spares = self.spares.borrow_mut();
         let has_grown = machine.memory_bytes() != u64::from(pages.initial) * PAGE_BYTES;
+        self.has_lost_one.update(|has_lost| has_lost || has_grown);
         if let Some(image) = self.image.get().filter(|_| !has_grown && spares.len() < MOST_SPARES) {
             image.restore(machine.bytes());
             spares.push((pages, machine));

@@ -1,34 +1,43 @@
 //! An instance that lives in a pooled Worker.
 
-use super::bytes::{copy_in, copy_out};
+use super::bytes::{PIECE_BYTES, copy_in, copy_out};
 use super::host::Host;
+use super::mailbox::Mailbox;
 use super::pool::{Lease, Pool, Sizing, WorkerError};
-use super::protocol::WorkerRequest;
+use super::protocol::{StepRequest, WorkerRequest};
 use super::recycle::Factory;
 use super::scheduler::{QUANTUM_MS, Scheduler};
 use super::step_message::StepMessage;
 use super::worker::Worker;
 use belljar_base::{Clock, Limits, Task};
 use belljar_sandbox::{Allowance, Instance, Pages, Replay, Step, Stop};
+use futures_util::future::OptionFuture;
 use js_sys::Array;
 use serde_wasm_bindgen::to_value;
 use std::cell::Cell;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 
-const SANDBOXES: Sizing = Sizing { kind: "sandbox", usual: 2, most: 32, stuck_ms: 50.0 };
+const SANDBOXES: Sizing = Sizing { kind: "sandbox", usual: 2, most: 32, stuck_ms: 50.0, has_standby: true };
 /// About what a Worker holds when it handles large events, with its garbage. A small budget buys few Workers.
 const WORKER_PAGES: u32 = 2_048;
 
 /// A guest that is out of time stops by itself and keeps its output. Termination is for one that can't, such as
 /// one whose code the engine is still compiling.
 const GRACE_MS: f64 = 1_000.0;
+/// A step on a larger event will not be over soon.
+const SHORT_EVENT_BYTES: usize = 16 << 10;
+/// Waiting in place for an answer holds this thread, so after so many the event loop gets a turn.
+const SPINS_PER_TURN: u32 = 32;
 
 /// The Workers that guests run in.
 pub struct Sandboxes {
     pool: Rc<Pool>,
     scheduler: Scheduler,
     clock: Rc<dyn Clock>,
+    /// Only on Node. A page's thread should never wait in place.
+    has_mailboxes: bool,
+    spins: Cell<u32>,
 }
 
 impl Sandboxes {
@@ -36,7 +45,8 @@ impl Sandboxes {
         let Sizing { usual, most, .. } = SANDBOXES;
         let most = ((limits.total_memory_pages / WORKER_PAGES) as usize).clamp(2 * usual, most);
         let scheduler = Scheduler::new(host.cores().unwrap_or(usual).max(1), most - usual);
-        Rc::new(Self { pool: Pool::new(host, Sizing { most, ..SANDBOXES }), scheduler, clock })
+        let (has_mailboxes, pool) = (host.local().is_some(), Pool::new(host, Sizing { most, ..SANDBOXES }));
+        Rc::new(Self { pool, scheduler, clock, has_mailboxes, spins: Cell::new(0) })
     }
 }
 
@@ -47,6 +57,8 @@ pub struct RemoteInstance {
     id: u32,
     home: Option<Rc<Worker>>,
     has_reserved: bool,
+    /// Whether its Worker has let go of it by itself, after its last step.
+    has_ended: bool,
     on_long_step: Option<Rc<dyn Fn()>>,
     /// The step that is under way, as its Worker last reported it.
     so_far: Cell<Option<JsValue>>,
@@ -56,8 +68,8 @@ impl RemoteInstance {
     pub fn new(sandboxes: Rc<Sandboxes>, factory: Rc<Factory>, pages: Pages) -> Self {
         thread_local!(static LAST_ID: Cell<u32> = const { Cell::new(0) });
         LAST_ID.set(LAST_ID.get().wrapping_add(1));
-        let (id, so_far) = (LAST_ID.get(), Cell::new(None));
-        Self { sandboxes, factory, pages, id, home: None, has_reserved: false, on_long_step: None, so_far }
+        let (id, (home, has_reserved, has_ended, on_long_step, so_far)) = (LAST_ID.get(), Default::default());
+        Self { sandboxes, factory, pages, id, home, has_reserved, has_ended, on_long_step, so_far }
     }
 
     fn tell_of_long_step(&self) {
@@ -70,40 +82,50 @@ impl RemoteInstance {
         if self.has_reserved {
             home.is_reserved.set(false);
         }
-        if !home.is_dead() {
-            home.post(&to_value(&WorkerRequest::Forget { id: self.id }).unwrap_or_default(), &Array::new());
+        if !home.is_dead() && !self.has_ended {
+            home.tell(&WorkerRequest::Forget { id: self.id });
         }
         self.sandboxes.pool.shrink();
     }
 
-    async fn exchange(&mut self, lease: &Lease, event: &[u8], allowance: Allowance) -> Step {
-        let event = copy_out(event, &*self.sandboxes.clock).await;
-        if let Some(gate) = lease.worker.new_gate() {
-            lease.worker.post(&to_value(&WorkerRequest::Gate(gate)).unwrap_or_default(), &Array::new());
+    /// Gives the module, if the Worker will need that to make the instance.
+    fn move_in(&mut self, worker: &Rc<Worker>) -> Option<JsValue> {
+        if self.home.replace(worker.clone()).is_some() {
+            return None;
         }
-        let (mut module, edition) = (JsValue::UNDEFINED, self.factory.edition);
-        if self.home.is_none() {
-            lease.worker.residents.update(|count| count + 1);
-            self.home = Some(lease.worker.clone());
-            if edition.is_none_or(|edition| !lease.worker.has_edition[edition as usize].replace(true)) {
-                module = self.factory.module.clone().into();
-            }
-        }
+        worker.share_memory(self.sandboxes.has_mailboxes);
+        worker.residents.update(|count| count + 1);
+        let is_known = self.factory.edition.is_some_and(|edition| worker.has_edition[edition as usize].replace(true));
+        (!is_known).then(|| self.factory.module.clone().into())
+    }
 
-        let transfer = Array::of1(&event.buffer());
-        let request =
-            to_value(&WorkerRequest::Step { id: self.id, module, edition, pages: self.pages, event, allowance });
-        let stepping = self.sandboxes.scheduler.begin(&lease.worker);
+    async fn exchange(&mut self, lease: &Lease, event: &[u8], allowance: Allowance) -> Step {
+        let (sandboxes, worker) = (self.sandboxes.clone(), &lease.worker);
+        // This waits, so it must come before anything that only the request's arrival makes true.
+        let copy = OptionFuture::from((event.len() > PIECE_BYTES).then(|| copy_out(event, &*sandboxes.clock))).await;
+        let (module, stepping) = (self.move_in(worker), sandboxes.scheduler.begin(worker));
+        let (id, edition, pages) = (self.id, self.factory.edition, self.pages);
+        let request = StepRequest { id, edition, pages, allowance, may_spin: sandboxes.scheduler.is_quiet() };
+        let is_short = request.may_spin && module.is_none() && event.len() <= SHORT_EVENT_BYTES;
+        let answers = worker.mailboxes().map(|it| &it.answers).filter(|answers| is_short && answers.should_spin());
         // A report from before this step is another run's.
-        lease.worker.so_far.take();
+        worker.so_far.take();
+        answers.inspect(|answers| answers.listen());
+        if module.is_some() || !worker.mailboxes().is_some_and(|it| it.requests.send(&request, event)) {
+            let event = copy.unwrap_or_else(|| event.into());
+            let (transfer, module) = (Array::of1(&event.buffer()), module.unwrap_or_default());
+            worker.post(&to_value(&WorkerRequest::Step { request, module, event }).unwrap_or_default(), &transfer);
+        }
+        if let Some((step, outbox)) = answers.inspect(|answers| answers.spin()).and_then(Mailbox::receive) {
+            sandboxes.spins.update(|spins| spins + 1);
+            return Step { outbox, ..step };
+        }
         let tick = || {
-            self.so_far.set(lease.worker.so_far.take().or(self.so_far.take()));
+            self.so_far.set(worker.so_far.take().or(self.so_far.take()));
             stepping.tick();
             self.tell_of_long_step();
         };
-        let timeout_ms = allowance.ms.min(allowance.deadline_ms) + GRACE_MS;
-        let answer =
-            lease.exchange_watched(&request.unwrap_or_default(), &transfer, timeout_ms, (QUANTUM_MS, &tick)).await;
+        let answer = lease.answer(allowance.ms.min(allowance.deadline_ms) + GRACE_MS, (QUANTUM_MS, &tick)).await;
         drop((stepping, self.so_far.take(), lease.worker.so_far.take()));
         match answer.map(StepMessage::split) {
             Ok((step, outbox)) => Step { outbox: copy_in(&outbox, &*self.sandboxes.clock).await, ..step },
@@ -116,6 +138,13 @@ impl RemoteInstance {
 impl Instance for RemoteInstance {
     fn step<'a>(&'a mut self, event: &'a [u8], allowance: Allowance, replay: Replay) -> Task<'a, Option<Step>> {
         Box::pin(async move {
+            if self.has_ended {
+                return None;
+            }
+            if self.sandboxes.spins.get() >= SPINS_PER_TURN {
+                self.sandboxes.spins.set(0);
+                self.sandboxes.clock.next_turn().await;
+            }
             // Waiting for a busy home pays only until it has cost as much as moving would.
             let (sandboxes, began) = (self.sandboxes.clone(), super::steady_ms());
             let wait_ms = match replay {
@@ -142,6 +171,7 @@ impl Instance for RemoteInstance {
             let ms = if is_trial { QUANTUM_MS } else { allowance.ms };
             let deadline_ms = allowance.deadline_ms - (super::steady_ms() - began);
             let step = self.exchange(&lease, event, Allowance { ms, deadline_ms, ..allowance }).await;
+            self.has_ended = step.is_last;
             if is_trial && step.stop == Some(Stop::Clock) && step.ms.is_some_and(|ms| ms >= QUANTUM_MS) {
                 self.leave();
                 drop(lease);

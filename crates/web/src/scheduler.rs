@@ -54,6 +54,11 @@ impl Scheduler {
         self.steps.get() >= self.most_long
     }
 
+    /// Whether just one step is under way, and there is a core each for its Worker and for this thread.
+    pub fn is_quiet(&self) -> bool {
+        self.steps.get() == 1 && self.cores > 1
+    }
+
     /// Ends when there may be a Worker for one more long step.
     pub async fn wait_for_place(&self) {
         let (sender, mut receiver) = oneshot::channel();

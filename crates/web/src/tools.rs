@@ -6,7 +6,7 @@ use belljar_base::{Cause, Clock, Code, Failure, Payload, ReplyRoom, Task};
 use belljar_runtime::ports::{HostCall, RunInfo, Tools};
 use belljar_sandbox::Style;
 use futures_channel::oneshot;
-use js_sys::JsString;
+use js_sys::{Array, JsString};
 use serde_json::value::RawValue;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -19,7 +19,8 @@ const THROWN: u8 = 1;
 const INVALID: u8 = 3;
 
 enum Settled {
-    Value(JsString),
+    /// The pieces of its JSON, and their length together.
+    Value(Vec<JsString>, usize),
     /// There was no room for a value of this length, so the host keeps it.
     Withheld(usize),
     Failure(Failure),
@@ -28,7 +29,7 @@ enum Settled {
 type Waiting = Rc<RefCell<BTreeMap<u32, (oneshot::Sender<Settled>, ReplyRoom)>>>;
 
 /// Takes the call, how it went, its value as JSON or its message, and an error's data as JSON.
-type Settle = dyn Fn(u32, u8, JsString, Option<JsString>) -> bool;
+type Settle = dyn Fn(u32, u8, JsValue, Option<JsString>) -> bool;
 /// Takes the call, and the length that its value's JSON will have.
 type Reserve = dyn Fn(u32, usize) -> bool;
 
@@ -40,11 +41,17 @@ pub struct WebTools {
     _callbacks: (Closure<Settle>, Closure<Reserve>),
 }
 
-fn settled(kind: u8, text: JsString, data: Option<JsString>, room: &ReplyRoom) -> Settled {
-    let length = text.length() as usize;
+fn settled(kind: u8, text: JsValue, data: Option<JsString>, room: &ReplyRoom) -> Settled {
+    if kind == VALUE {
+        let pieces: Vec<JsString> = match text.dyn_into::<Array>() {
+            Ok(pieces) => pieces.iter().map(JsCast::unchecked_into).collect(),
+            Err(whole) => vec![whole.unchecked_into()],
+        };
+        let length = pieces.iter().map(|piece| piece.length() as usize).sum();
+        return if room.try_grow(length) { Settled::Value(pieces, length) } else { Settled::Withheld(length) };
+    }
+    let text = text.unchecked_into();
     match kind {
-        VALUE if room.try_grow(length) => Settled::Value(text),
-        VALUE => Settled::Withheld(length),
         INVALID => Settled::Failure(Failure::invalid_arguments(string_of(&text)).caused_by(Cause::Unsent)),
         _ => {
             let failure = Failure::new(Code::ToolError, string_of(&text)).with_unknown_effect(kind != THROWN);
@@ -151,7 +158,7 @@ impl WebTools {
             }
             let reply = loop {
                 match reply.await.unwrap_or_else(|_| Settled::Failure(Failure::cancelled())) {
-                    Settled::Value(text) => break Ok(text),
+                    Settled::Value(pieces, length) => break Ok((pieces, length)),
                     Settled::Failure(failure) => break Err(failure),
                     Settled::Withheld(length) => {
                         room.grow(length, &*clock).await;
@@ -161,7 +168,17 @@ impl WebTools {
                 }
             };
             outstanding.is_answered = true;
-            Ok(copy_text_in(reply?, &*clock).await)
+            let ((pieces, length), mut json) = (reply?, String::new());
+            for piece in pieces {
+                let text = copy_text_in(piece, &*clock).await;
+                if json.is_empty() {
+                    json = text;
+                    json.reserve_exact(length.saturating_sub(json.len()));
+                } else {
+                    json += &text;
+                }
+            }
+            Ok(json)
         })
     }
 }

@@ -1,6 +1,8 @@
 //! One terminable Worker, which answers one message at a time.
 
 use super::host::{Host, WorkerHandle};
+use super::mailbox::Mailboxes;
+use super::protocol::WorkerRequest;
 use super::stopwatch::{ALIVE, CLOSED, OPEN};
 use super::{host_error, steady_ms};
 use belljar_base::HostError;
@@ -34,6 +36,7 @@ pub struct Worker {
     pub so_far: Rc<Cell<Option<JsValue>>>,
     /// A guest stands still while this is closed. A page has none, unless it is cross-origin isolated.
     gate: OnceCell<Option<Int32Array>>,
+    mailboxes: OnceCell<Mailboxes>,
 }
 
 impl Worker {
@@ -69,16 +72,33 @@ impl Worker {
             heard_at,
             so_far,
             gate: OnceCell::new(),
+            mailboxes: OnceCell::new(),
         })
     }
 
-    /// Gives the gate the first time, for the Worker to be sent.
-    pub fn new_gate(&self) -> Option<Int32Array> {
-        if self.gate.get().is_some() {
-            return None;
-        }
-        let can_share = Reflect::has(&js_sys::global(), &"SharedArrayBuffer".into()) == Ok(true);
-        self.gate.get_or_init(|| can_share.then(|| Int32Array::new(&SharedArrayBuffer::new(4)))).clone()
+    /// Sends it what it needs for steps, the first time.
+    pub fn share_memory(&self, wants_mailboxes: bool) {
+        self.gate.get_or_init(|| {
+            (Reflect::has(&js_sys::global(), &"SharedArrayBuffer".into()) == Ok(true)).then(|| {
+                let gate = Int32Array::new(&SharedArrayBuffer::new(4));
+                self.tell(&WorkerRequest::Gate(gate.clone()));
+                if wants_mailboxes {
+                    let memory = Mailboxes::new_memory();
+                    self.tell(&WorkerRequest::Mailboxes(memory.clone()));
+                    self.mailboxes.get_or_init(|| Mailboxes::over(&memory));
+                }
+                gate
+            })
+        });
+    }
+
+    pub fn mailboxes(&self) -> Option<&Mailboxes> {
+        self.mailboxes.get()
+    }
+
+    /// For a request that is not answered.
+    pub fn tell(&self, request: &WorkerRequest) {
+        self.post(&serde_wasm_bindgen::to_value(request).unwrap_or_default(), &Array::new());
     }
 
     pub fn set_gate(&self, is_open: bool) {
@@ -105,6 +125,7 @@ impl Worker {
             let _ = self.sender.unbounded_send(Err(host_error(thrown)));
             self.terminate();
         }
+        self.mailboxes().inspect(|it| it.requests.note_posted());
     }
 
     pub async fn receive(&self) -> Result<JsValue, HostError> {

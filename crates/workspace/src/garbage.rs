@@ -9,8 +9,8 @@
 use crate::branch::Branch;
 use crate::facts::unused_key;
 use crate::{HEAD, KEYS_AT_ONCE, MainHead, Result, VERSION, Version, Workspace, decode, read_record};
-use belljar_base::json;
-use belljar_store::{Change, Durability, Query, Range};
+use belljar_base::{Pacer, json};
+use belljar_store::{Change, Durability, Range};
 use std::collections::{BTreeMap, HashSet};
 
 /// The time between collections, and the least that a mark stands. Readers and landings have this long to finish with
@@ -106,20 +106,11 @@ impl Workspace {
 
     /// Gives `visit` each key under `folder`, without the folder, and its value.
     async fn scan(&self, folder: &str, limit: u32, mut visit: impl FnMut(&str, String) -> Result<()>) -> Result<()> {
-        let mut range = Range::under(folder);
-        loop {
-            let rows =
-                self.shard.read(Query::Range { range: range.clone(), is_reversed: false, skip: 0, limit }).await?;
-            let is_last = rows.len() < limit as usize;
-            for (key, value) in rows {
-                visit(&key[folder.len() + 1..], value)?;
-                // The least key after it. No key has a character below this one.
-                range.0 = key + "\u{1}";
-            }
-            if is_last {
-                return Ok(());
-            }
-            self.clock.next_turn().await;
+        let (mut rows, mut pacer) = (self.shard.scan(Range::under(folder), limit), Pacer::new(&*self.clock));
+        while let Some((key, value)) = rows.next().await? {
+            pacer.pace(value.len()).await;
+            visit(&key[folder.len() + 1..], value)?;
         }
+        Ok(())
     }
 }

@@ -12,7 +12,7 @@ use crate::options::Options;
 use crate::ports::{Ports, Tracer};
 use audit::Audit;
 use belljar_base::limits::DAY_MS;
-use belljar_base::{Failure, Limits, OrCancel, Task};
+use belljar_base::{Failure, Limits, OrCancel, Task, TraceContext};
 use belljar_runtime::history::Summary;
 use belljar_runtime::hooks::{RunHooks, RunObserver};
 use belljar_runtime::{Caller, ProgramKind, Runtime};
@@ -24,6 +24,7 @@ use outbox::Entry;
 pub use outbox::mark_unknown;
 use serde_json::Value;
 pub use single_calls::SingleCall;
+use spans::Scope;
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -68,7 +69,7 @@ impl Hooks {
             let sweeping = async move {
                 loop {
                     clock.sleep_in_background(SWEEP_EVERY_MS).await;
-                    let Some(sweep) = hooks.upgrade().map(|hooks| hooks.sweep()) else { return };
+                    let Some(sweep) = hooks.upgrade().map(|hooks| hooks.sweep(0.0)) else { return };
                     OptionFuture::from(sweep).await;
                 }
             };
@@ -76,11 +77,15 @@ impl Hooks {
         }
     }
 
-    /// The work that writes overdue audit records, unless it was done lately.
-    fn sweep(&self) -> Option<Task<'static, ()>> {
+    fn scope(&self, parent: Option<Rc<TraceContext>>) -> Scope {
+        Scope { tracer: self.tracer.clone().filter(|tracer| tracer.is_active()), parent }
+    }
+
+    /// The work that writes overdue audit records, unless it was done within the last `ms`.
+    fn sweep(&self, ms: f64) -> Option<Task<'static, ()>> {
         let ((audit, runtime), now) =
             (self.audit.clone().zip(self.runtime.borrow().upgrade())?, self.ports.clock.epoch_ms());
-        if self.swept_at.get().is_some_and(|at| now - at < SWEEP_EVERY_MS) {
+        if self.swept_at.get().is_some_and(|at| now - at < ms) {
             return None;
         }
         self.swept_at.set(Some(now));
@@ -133,7 +138,7 @@ impl RunHooks for Hooks {
         let observer = Observer::new(self, run, caller, notes.map(Notes::read));
         if let Some(runtime) = self.runtime.borrow().upgrade() {
             // Cloudflare has no timer between requests.
-            let sweep = (!self.ports.system.keeps_streams()).then(|| self.sweep()).flatten();
+            let sweep = (!self.ports.system.keeps_streams()).then(|| self.sweep(SWEEP_EVERY_MS)).flatten();
             self.list_owner(runtime, caller).into_iter().chain(sweep).for_each(|work| observer.before_end(work));
         }
         Box::new(observer)

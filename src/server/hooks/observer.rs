@@ -62,7 +62,7 @@ impl Observer {
     pub fn new(hooks: &Hooks, run: &Summary, caller: &mut Caller, notes: Option<Notes>) -> Self {
         // A run stays in the trace that it began in, whoever takes it up.
         let parent = notes.as_ref().and_then(|notes| notes.trace.clone()).or_else(|| caller.trace.clone());
-        let outer = Scope { tracer: hooks.tracer.clone(), parent };
+        let outer = hooks.scope(parent);
         let span = outer.run(run, caller, notes.is_some());
         let scope = outer.inside(span.as_deref());
         caller.trace.clone_from(&scope.parent);

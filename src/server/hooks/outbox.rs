@@ -13,7 +13,7 @@ use belljar_store::{Change, Durability, Query, Range, Shard, StoreError, read_ve
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
-const ENTRIES_PER_SWEEP: u32 = 200;
+const ENTRIES_AT_ONCE: u32 = 200;
 /// A server may stand still for longer than its history lasts.
 const KEPT_MS: f64 = 4.0 * HISTORY_MS;
 /// How long a process has an entry to itself. It is more than writing a record may take.
@@ -131,8 +131,9 @@ pub async fn sweep(audit: &Audit, runtime: &Runtime) -> Result<(), AuditError> {
     let last_expired = id_prefix(now - f64::from(runtime.limits.pause_timeout_ms));
     let pauses = Range("due/".to_owned(), format!("due/{last_expired}"));
     for (range, entry) in [(Range::under("out"), Entry::Write as fn(_) -> _), (pauses, Entry::Pause)] {
-        let query = Query::Range { range, is_reversed: false, skip: 0, limit: ENTRIES_PER_SWEEP };
-        for (key, due) in shard(runtime).read(query).await? {
+        let shard = shard(runtime);
+        let mut entries = shard.scan(range, ENTRIES_AT_ONCE);
+        while let Some((key, due)) = entries.next().await? {
             if let Some((_, id)) = key.split_once('/').filter(|_| due.parse().is_ok_and(|due: f64| due < now)) {
                 entry(id.to_owned()).deliver_if_abandoned(audit, runtime).await?;
             }

@@ -2,7 +2,7 @@
 //! that is refused before it has a run.
 
 use super::audit::{Source, status_of};
-use super::spans::{self, Scope};
+use super::spans;
 use super::{Hooks, writes};
 use belljar_base::limits::TOOL_NAME_BYTES;
 use belljar_base::text::head;
@@ -34,7 +34,7 @@ impl Hooks {
     ) -> Result<T, Failure> {
         let (source, mut record) =
             (Source::new(None, call.caller), call.record(CallDecision::Allowed, CallStatus::NotSent));
-        let scope = Scope { tracer: self.tracer.clone(), parent: call.caller.trace.clone() };
+        let scope = self.scope(call.caller.trace.clone());
         let span = scope.call(Some(call.tool), false);
         let runtime = self.runtime.borrow().upgrade().ok_or_else(Failure::cancelled)?;
         let mut outbox_id = None;

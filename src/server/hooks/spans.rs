@@ -59,7 +59,9 @@ impl Scope {
 }
 
 pub fn end_run(span: Box<dyn Span>, run: &Summary) {
-    span.set(&json!({ "belljar.run.status": run.status, "error.type": run.error }));
+    if span.is_recording() {
+        span.set(&json!({ "belljar.run.status": run.status, "error.type": run.error }));
+    }
 }
 
 pub fn end_call(span: Box<dyn Span>, call: &CallRecord) {

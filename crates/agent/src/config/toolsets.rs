@@ -153,8 +153,8 @@ fn api(node: &Node) -> Option<Kind> {
     let (name, endpoint) = (node.get("name").required_text(), template(&node.get("endpoint")));
     let mut spec = ToolSpec {
         description: node.get("instruction").text().unwrap_or_default(),
-        input_schema: Some(json!({ "type": "object", "properties": properties, "required": required })),
-        output_schema: Some(node.get("output_schema").value.clone()).filter(|schema| !schema.is_null()),
+        input_schema: Some(json!({ "type": "object", "properties": properties, "required": required }).into()),
+        output_schema: Some(node.get("output_schema").value.clone()).filter(|schema| !schema.is_null()).map(Into::into),
         ..ToolSpec::default()
     };
     spec.annotations.read_only_hint = Some(matches!(method?, "GET" | "HEAD"));

@@ -15,8 +15,9 @@ pub fn catalog(tools: &[Rc<Tool>]) -> Catalog {
     let entry = |tool: &Rc<Tool>| {
         // The session reviews each call, as it does the model's own.
         let mut spec = ToolSpec { review: None, ..ToolSpec::clone(&tool.spec) };
-        if let Some(schema) = spec.output_schema.replace(string()) {
-            spec.description += &format!(" Its output is JSON with the schema {}", abridge(&schema.to_string(), 1_000));
+        if let Some(schema) = spec.output_schema.replace(string().into()) {
+            spec.description +=
+                &format!(" Its output is JSON with the schema {}", abridge(&schema.read().to_string(), 1_000));
         }
         CatalogEntry::of_host(&tool.name, spec)
     };

@@ -38,7 +38,8 @@ impl Session {
         arguments: &Value,
     ) -> Result<String> {
         // Only declared arguments are variables, so that a model can't make one of its own stand for `env`.
-        let declared = api.spec.input_schema.iter().filter_map(|schema| schema["properties"].as_object()).flatten();
+        let declared =
+            api.spec.input_schema.iter().filter_map(|schema| schema.tree()["properties"].as_object()).flatten();
         let variables: serde_json::Map<_, _> =
             declared.map(|(name, _)| (name.clone(), arguments[name].clone())).collect();
         let (env, args) = (&self.options.env, Value::Object(variables.clone()));

@@ -83,7 +83,7 @@ fn spec(description: &str, read_only: bool, arguments: &[(&str, Value)]) -> Tool
     let required: Vec<_> = arguments.iter().map(|it| it.0).filter(|name| !name.ends_with('?')).collect();
     ToolSpec {
         description: description.to_owned(),
-        input_schema: Some(json!({ "type": "object", "properties": properties, "required": required })),
+        input_schema: Some(json!({ "type": "object", "properties": properties, "required": required }).into()),
         annotations: Annotations { read_only_hint: Some(read_only), destructive_hint: None },
         ..ToolSpec::default()
     }
@@ -135,7 +135,7 @@ impl Toolbox {
     pub fn definitions(&self) -> Vec<ToolDefinition> {
         let definition = |tool: &Rc<Tool>| {
             let object = |value: Option<Value>| value.filter(Value::is_object).unwrap_or_else(|| json!({}));
-            let mut parameters = object(tool.spec.input_schema.clone());
+            let mut parameters = object(tool.spec.input_schema.as_ref().map(|schema| schema.read().into_owned()));
             parameters["type"] = json!("object");
             parameters["properties"] = object(Some(parameters["properties"].take()));
             ToolDefinition { name: tool.name.clone(), description: tool.spec.description.clone(), parameters }

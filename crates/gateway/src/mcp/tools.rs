@@ -111,7 +111,7 @@ impl Client {
             }
         };
         params.recipient = Recipient { room: call.room.clone(), monitor: call.monitor.clone(), call: None };
-        if let Some(job) = spec.input_schema.as_ref().and_then(ParamHeaders::of) {
+        if let Some(job) = spec.input_schema.as_ref().and_then(|schema| ParamHeaders::of(schema.tree())) {
             params.headers.extend(ports.jobs.run(job, arguments.get()).await?);
         }
         pace(&*ports.clock, arguments.get().len()).await;
@@ -158,7 +158,7 @@ fn read_tool(tool: &Payload) -> Result<(String, ToolSpec, bool), UnusableTool> {
     let needs_task = tool.get("execution").is_some_and(|execution| execution["taskSupport"] == "required");
     let spec: ToolSpec =
         serde_json::from_value(tool.into()).map_err(|error| UnusableTool::Malformed(name.clone(), error))?;
-    if !spec.input_schema.as_ref().is_none_or(param_headers::is_valid) {
+    if !spec.input_schema.as_ref().is_none_or(|schema| param_headers::is_valid(schema.tree())) {
         return Err(UnusableTool::ParamHeader(name));
     }
     Ok((name, spec, needs_task))

@@ -1,8 +1,8 @@
-//! Reading a document, and the notations used throughout one: references, templates and media types.
+//! The notations used throughout a document: references, templates and media types.
 
 use super::error::DocumentError;
+use super::node::Node;
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
 
 pub const MOST_REFERENCE_HOPS: usize = 32;
 const MOST_PARTS: usize = 64;
@@ -16,7 +16,7 @@ pub enum Version {
 }
 
 impl Version {
-    pub fn of(document: &Value) -> Result<Self, DocumentError> {
+    pub fn of(document: &Node) -> Result<Self, DocumentError> {
         let stated = document.get("openapi").or(document.get("swagger"));
         let version = stated.and_then(scalar_text).ok_or(DocumentError::NoVersion)?;
         let mut numbers = version.split('.');
@@ -29,25 +29,11 @@ impl Version {
     }
 }
 
-pub fn parse(text: &str) -> Result<Value, DocumentError> {
-    let text = belljar_base::text::without_bom(text);
-    let start = text.trim_start();
-    if start.starts_with("// ") || start.starts_with("/* ") {
-        // As YAML, JSON after a comment would be one long key.
-        Err(DocumentError::Comment)
-    } else if start.starts_with(['{', '[']) {
-        // YAML can start with a brace too, but broken JSON is likelier.
-        serde_json::from_str(text).or_else(|error| super::yaml::parse(text).map_err(|_| DocumentError::Json(error)))
-    } else {
-        Ok(super::yaml::parse(text)?)
-    }
-}
-
 /// The text of a string, or of a number that YAML has made of one.
-pub fn scalar_text(value: &Value) -> Option<String> {
+pub fn scalar_text(value: &Node) -> Option<String> {
     match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        Node::String(text) => Some(text.to_string()),
+        Node::Number(_) | Node::Bool(_) => Some(value.to_value().to_string()),
         _ => None,
     }
 }
@@ -63,27 +49,27 @@ pub fn pointer_step(key: &str) -> String {
 }
 
 /// What a reference names, if that is in this document.
-pub fn target<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
+pub fn target<'a>(document: &'a Node, reference: &str) -> Option<&'a Node> {
     document.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
 }
 
 /// The end of a chain of references: null if it is broken or circular.
-pub fn resolve<'a>(document: &'a Value, mut value: &'a Value) -> &'a Value {
+pub fn resolve<'a>(document: &'a Node, mut value: &'a Node) -> &'a Node {
     for _ in 0..MOST_REFERENCE_HOPS {
         let Some(reference) = value["$ref"].as_str() else { return value };
-        value = target(document, reference).unwrap_or(&Value::Null);
+        value = target(document, reference).unwrap_or(&Node::Null);
     }
-    &Value::Null
+    &Node::Null
 }
 
 /// The member `key` of the first in a chain of references that has one, with its own references followed.
-pub fn member<'a>(document: &'a Value, value: &'a Value, key: &str) -> &'a Value {
+pub fn member<'a>(document: &'a Node, value: &'a Node, key: &str) -> &'a Node {
     let chain = std::iter::successors(Some(value), |value| target(document, value["$ref"].as_str()?));
-    resolve(document, chain.take(MOST_REFERENCE_HOPS).find_map(|value| value.get(key)).unwrap_or(&Value::Null))
+    resolve(document, chain.take(MOST_REFERENCE_HOPS).find_map(|value| value.get(key)).unwrap_or(&Node::Null))
 }
 
 /// A schema, and the nearest of those that it refers to or is composed of.
-pub fn parts<'a>(document: &'a Value, schema: &'a Value) -> Vec<&'a Value> {
+pub fn parts<'a>(document: &'a Node, schema: &'a Node) -> Vec<&'a Node> {
     let (mut parts, mut at) = (vec![schema], 0);
     while let Some(&part) = parts.get(at) {
         let inner = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|key| elements(&part[key]));
@@ -94,16 +80,16 @@ pub fn parts<'a>(document: &'a Value, schema: &'a Value) -> Vec<&'a Value> {
     parts
 }
 
-pub fn has_type(schema: &Value, name: &str) -> bool {
+pub fn has_type(schema: &Node, name: &str) -> bool {
     schema["type"] == name || elements(&schema["type"]).any(|one| one == name)
 }
 
-pub fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+pub fn members(value: &Node) -> impl Iterator<Item = (&str, &Node)> {
+    value.members().map(|(key, value)| (&**key, value))
 }
 
-pub fn elements(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
+pub fn elements(value: &Node) -> impl Iterator<Item = &Node> {
+    value.items().iter()
 }
 
 /// The names in braces.

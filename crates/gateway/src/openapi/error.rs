@@ -8,7 +8,7 @@ pub enum DocumentError {
     #[error(transparent)]
     Yaml(#[from] YamlError),
     #[error("the document is not valid JSON: {0}")]
-    Json(serde_json::Error),
+    Json(super::json::JsonError),
     #[error("the document starts with a comment, which JSON does not allow")]
     Comment,
     #[error("this is not an OpenAPI document: it has no `openapi` or `swagger` version")]

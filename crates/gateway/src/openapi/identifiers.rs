@@ -1,8 +1,8 @@
 //! JSON Schema's own ways to name a schema, `$id` and `$anchor`, reduced to plain pointers.
 
 use super::document::{pointer_step, reference_to};
+use super::node::Node;
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
 use std::collections::HashMap;
 use url::Url;
 
@@ -19,7 +19,7 @@ struct Names {
 }
 
 /// Spells each reference that these names resolve within `file` as a pointer. Gives the pointers of its anchors.
-pub fn resolve(file: &mut Value) -> HashMap<String, String> {
+pub fn resolve(file: &mut Node) -> HashMap<String, String> {
     let mut names = Names::default();
     if let Ok(base) = Url::parse("file:///") {
         names.collect(file, "", &base);
@@ -27,7 +27,7 @@ pub fn resolve(file: &mut Value) -> HashMap<String, String> {
     for (site, url) in &names.references {
         let Some(pointer) = names.find(url).filter(|pointer| file.pointer(pointer).is_some()) else { continue };
         if let Some(reference) = file.pointer_mut(site).and_then(|schema| schema.get_mut("$ref")) {
-            *reference = reference_to(&pointer).into();
+            *reference = Node::String(reference_to(&pointer).into());
         }
     }
     names.anchors
@@ -35,7 +35,7 @@ pub fn resolve(file: &mut Value) -> HashMap<String, String> {
 
 impl Names {
     /// It recurses only as deep as the file is nested.
-    fn collect(&mut self, value: &Value, pointer: &str, base: &Url) {
+    fn collect(&mut self, value: &Node, pointer: &str, base: &Url) {
         if pointer.len() + base.as_str().len() > MOST_BYTES {
             return;
         }
@@ -54,11 +54,11 @@ impl Names {
         let named = value["$ref"].as_str().and_then(|reference| base.join(reference).ok());
         self.references.extend(named.map(|url| (pointer.to_owned(), url)));
 
-        let is_nested = |inner: &Value| inner.is_object() || inner.is_array();
-        for (key, member) in value.as_object().into_iter().flatten().filter(|(_, member)| is_nested(member)) {
+        let is_nested = |inner: &Node| inner.is_object() || inner.is_array();
+        for (key, member) in value.members().filter(|(_, member)| is_nested(member)) {
             self.collect(member, &(pointer.to_owned() + &pointer_step(key)), base);
         }
-        for (at, item) in value.as_array().into_iter().flatten().enumerate().filter(|(_, item)| is_nested(item)) {
+        for (at, item) in value.items().iter().enumerate().filter(|(_, item)| is_nested(item)) {
             self.collect(item, &format!("{pointer}/{at}"), base);
         }
     }

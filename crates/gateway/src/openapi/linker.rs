@@ -2,14 +2,14 @@
 //!
 //! It reads nothing itself. Give [`Linker::add`] each place that [`Linker::wanted`] names, until that names none.
 
-use super::document::{self, MOST_REFERENCE_HOPS, Version, elements, members, reference_to};
+use super::document::{MOST_REFERENCE_HOPS, Version, elements, members, reference_to};
 use super::error::{DocumentError, ReferenceError};
-use super::identifiers;
+use super::file::File;
+use super::node::{Members, Node};
 use super::place::Place;
 use super::warnings::{Omission, Warnings};
 use indexmap::{IndexMap, IndexSet};
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value};
 use std::collections::{HashMap, HashSet};
 
 const MOST_FILES: usize = 4096;
@@ -60,25 +60,9 @@ impl Keys {
     }
 }
 
-struct File {
-    /// Where its references start from, which after a redirect is not where it was asked for.
-    base: Place,
-    /// Boxed, so that its address stays the same.
-    content: Box<Value>,
-    anchors: HashMap<String, String>,
-}
-
-impl File {
-    fn parse(text: &str, base: Place) -> Result<Self, DocumentError> {
-        let mut content = Box::new(document::parse(text)?);
-        let has_names = ["$id", "$anchor", "$dynamicAnchor"].iter().any(|keyword| text.contains(keyword));
-        let anchors = if has_names { identifiers::resolve(&mut content) } else { HashMap::new() };
-        Ok(Self { base, content, anchors })
-    }
-}
-
-/// The document comes first.
-type Files = IndexMap<Place, Result<File, ReferenceError>>;
+/// Each with the place that its references start from, which after a redirect is not where it was asked for. The document
+/// comes first.
+type Files = IndexMap<Place, Result<(File, Place), ReferenceError>>;
 
 /// A reference, with the position of the file that has it.
 type Link = (usize, String);
@@ -101,12 +85,12 @@ struct Links {
     spellings: HashMap<Link, String>,
     waiting: Vec<(Link, Keys)>,
     /// Targets can lie within each other, and each is searched once.
-    searched: HashSet<*const Value>,
+    searched: HashSet<*const Node>,
 }
 
 impl Links {
     /// It recurses only as deep as the file is nested.
-    fn search(&mut self, file: usize, value: &Value, keys: Keys) {
+    fn search(&mut self, file: usize, value: &Node, keys: Keys) {
         if !(value.is_object() || value.is_array()) || !self.searched.insert(value) {
             return;
         }
@@ -122,17 +106,11 @@ impl Links {
         }
     }
 
-    fn respell(&self, file: usize, value: &mut Value) {
-        if let Some(Value::String(reference)) = value.get_mut("$ref")
-            && let Some(spelling) = self.spellings.get(&(file, reference.clone()))
-        {
-            reference.clone_from(spelling);
+    fn respell(&self, file: usize, value: &mut Node) {
+        if let Some(spelling) = value["$ref"].as_str().and_then(|it| self.spellings.get(&(file, it.to_owned()))) {
+            value.get_mut("$ref").into_iter().for_each(|reference| *reference = Node::String(spelling.as_str().into()));
         }
-        match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.respell(file, item)),
-            Value::Object(members) => members.values_mut().for_each(|member| self.respell(file, member)),
-            _ => {}
-        }
+        value.change_children(&mut |child| self.respell(file, child));
     }
 }
 
@@ -144,11 +122,11 @@ pub struct Linker {
 }
 
 impl Linker {
-    pub fn new(document: &str, place: Place) -> Result<Self, DocumentError> {
-        let (file, mut links) = (File::parse(document, place.clone())?, Links::default());
+    pub fn new(file: File, place: Place) -> Result<Self, DocumentError> {
+        let mut links = Links::default();
         let (version, server_url) = (Version::of(&file.content)?, super::server::default_url(&file.content));
         links.search(0, &file.content, Keys::OfDocument);
-        Ok(Self { files: [(place, Ok(file))].into(), links, version, server_url })
+        Ok(Self { files: [(place.clone(), Ok((file, place)))].into(), links, version, server_url })
     }
 
     /// The server of the operations that name none of their own. It may be relative.
@@ -182,30 +160,35 @@ impl Linker {
         wanted
     }
 
-    /// `read` is the text and where it was found in the end, or else why it could not be read.
-    pub fn add(&mut self, place: Place, read: Result<(String, Place), String>) {
-        let file = read.and_then(|(text, base)| File::parse(&text, base).map_err(|error| error.to_string()));
-        self.files.insert(place, file.map_err(ReferenceError::Unreadable));
+    /// `read` is the file and where it was found in the end, or else why it could not be read.
+    pub fn add(&mut self, place: Place, read: Result<(File, Place), String>) {
+        self.files.insert(place, read.map_err(ReferenceError::Unreadable));
     }
 
-    pub(super) fn into_document(self) -> Value {
+    /// About how much memory the files take.
+    pub fn bytes(&self) -> usize {
+        self.files.values().flatten().map(|(file, _)| file.bytes).sum()
+    }
+
+    pub(super) fn into_document(self) -> Node {
         let changed = self.links.spellings.iter().filter(|((_, reference), spelling)| reference != *spelling);
         let changed: HashSet<_> = changed.map(|((file, _), _)| *file).collect();
-        let (mut document, mut others) = (Value::Null, Map::new());
+        let (mut document, mut others) = (Members::new(), Members::new());
         for (position, (place, file)) in self.files.into_iter().enumerate() {
-            let Ok(File { mut content, .. }) = file else { continue };
+            let Ok((File { mut content, .. }, _)) = file else { continue };
             if changed.contains(&position) {
                 self.links.respell(position, &mut content);
             }
             match position {
-                0 => document = *content,
-                _ => _ = others.insert(position.to_string(), Map::from_iter([(place.stem(), *content)]).into()),
+                0 => document.extend(content.members().map(|(key, member)| (key.clone(), member.clone()))),
+                _ => {
+                    _ = others
+                        .insert(position.to_string().into(), Node::object([(place.stem().into(), *content)].into()))
+                }
             }
         }
-        if let Some(members) = document.as_object_mut() {
-            members.insert(FILES.to_owned(), others.into());
-        }
-        document
+        document.insert(FILES.into(), Node::object(others));
+        Node::object(document)
     }
 }
 
@@ -221,15 +204,15 @@ fn locate<'a>(
     from: usize,
     reference: &str,
     hops: &mut usize,
-) -> Result<(usize, String, &'a Value), Unresolved> {
+) -> Result<(usize, String, &'a Node), Unresolved> {
     let opened = |position: usize| files[position].as_ref().map_err(Clone::clone);
     let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
     let mut position = from;
     if !address.is_empty() {
-        let place = opened(from)?.base.join(address)?;
+        let place = opened(from)?.1.join(address)?;
         position = files.get_index_of(&place).ok_or(Unresolved::NotRead(place))?;
     }
-    let (file, fragment) = (opened(position)?, percent_decode_str(fragment).decode_utf8_lossy());
+    let ((file, _), fragment) = (opened(position)?, percent_decode_str(fragment).decode_utf8_lossy());
     let pointer = file.anchors.get(&*fragment).map_or(&*fragment, String::as_str);
     let pointer = pointer.strip_prefix('/').unwrap_or(pointer);
     let (mut found, mut value) = (String::new(), &*file.content);

@@ -2,10 +2,10 @@
 
 use super::body::{BINARY, BodyWriter, FORM, Field, FileForm, Format, JSON, MULTIPART, OTHER_FIELDS, concrete};
 use super::document::{Version, elements, essence, has_type, is_json, members, parts, resolve};
+use super::node::Node;
 use super::style::Style;
 use super::warnings::Omission;
 use indexmap::IndexMap;
-use serde_json::Value;
 
 /// Each operation reads a body that it shares with others again.
 const MOST_MEDIA_TYPES: usize = 32;
@@ -14,32 +14,32 @@ const MOST_FIELDS: usize = 1024;
 /// What a program gives as the body.
 pub enum Shape<'a> {
     /// A value that fits one of these.
-    Schemas(Vec<&'a Value>),
+    Schemas(Vec<&'a Node>),
     /// An object of Swagger's `formData` parameters.
-    Fields(IndexMap<&'a str, &'a Value>),
+    Fields(IndexMap<&'a str, &'a Node>),
     /// Text or bytes, which this schema describes.
-    File(&'a Value),
+    File(&'a Node),
 }
 
 pub struct Body<'a> {
-    pub description: &'a Value,
+    pub description: &'a Node,
     pub is_required: bool,
     pub shape: Shape<'a>,
     /// The schemas of the fields that take a file.
-    pub files: Vec<&'a Value>,
+    pub files: Vec<&'a Node>,
     pub writer: BodyWriter,
 }
 
 /// One of the media types that a body may have.
 struct Offer<'a> {
     media_type: &'a str,
-    schema: &'a Value,
-    encoding: &'a Value,
+    schema: &'a Node,
+    encoding: &'a Node,
     format: Format,
 }
 
 impl<'a> Offer<'a> {
-    fn new(document: &'a Value, media_type: &'a str, schema: &'a Value, encoding: &'a Value) -> Self {
+    fn new(document: &'a Node, media_type: &'a str, schema: &'a Node, encoding: &'a Node) -> Self {
         let (essence, parts) = (essence(media_type), parts(document, schema));
         let says = |names: &[&str]| parts.iter().any(|part| names.iter().any(|name| has_type(part, name)));
         let is_binary = parts.iter().any(|part| part["format"] == "binary" || part["type"] == "file");
@@ -69,7 +69,7 @@ impl<'a> Offer<'a> {
     }
 
     /// Adds the schemas of its files to `files`.
-    fn writer(&self, document: &'a Value, version: Version, files: &mut Vec<&'a Value>) -> BodyWriter {
+    fn writer(&self, document: &'a Node, version: Version, files: &mut Vec<&'a Node>) -> BodyWriter {
         let is_multipart = self.format == Format::Multipart;
         let mut writer = BodyWriter::new(self.media_type, self.format);
         for (name, encoding) in members(self.encoding).take(MOST_FIELDS) {
@@ -92,12 +92,12 @@ impl<'a> Offer<'a> {
     }
 }
 
-fn has_fields(parts: &[&Value]) -> bool {
+fn has_fields(parts: &[&Node]) -> bool {
     parts.iter().any(|part| part["properties"].is_object())
 }
 
 /// How a schema takes a file, if it says that it is one.
-fn file_form(schema: &Value) -> Option<FileForm> {
+fn file_form(schema: &Node) -> Option<FileForm> {
     match schema["contentEncoding"].as_str() {
         Some("base64") => Some(FileForm::Base64),
         Some("base64url") => Some(FileForm::Base64Url),
@@ -107,26 +107,26 @@ fn file_form(schema: &Value) -> Option<FileForm> {
     }
 }
 
-fn base64_form(schema: &Value) -> Option<FileForm> {
+fn base64_form(schema: &Node) -> Option<FileForm> {
     matches!(schema["format"].as_str(), Some("byte" | "base64")).then_some(FileForm::Base64)
 }
 
 /// Notes in `field` whether its `schema` takes files, and adds the parts that stand for one to `files`.
 fn find_files<'a>(
-    document: &'a Value,
+    document: &'a Node,
     version: Version,
-    schema: &'a Value,
+    schema: &'a Node,
     field: &mut Field,
-    files: &mut Vec<&'a Value>,
+    files: &mut Vec<&'a Node>,
 ) {
     let mut described = parts(document, schema);
     if let Some(items) = described.iter().find_map(|part| part.get("items")) {
         described.extend(parts(document, items));
     }
     described.retain(|part| !has_type(part, "array"));
-    let is_text = |part: &Value| has_type(part, "string") && base64_form(part).is_none() && part["enum"].is_null();
+    let is_text = |part: &Node| has_type(part, "string") && base64_form(part).is_none() && part["enum"].is_null();
     // In 3.1, a part of no type is binary.
-    let is_untyped = |part: &Value| {
+    let is_untyped = |part: &Node| {
         let is_note = |key: &str| matches!(key, "title" | "description") || key.starts_with("x-");
         version == Version::V3_1 && part.is_object() && members(part).all(|(key, _)| is_note(key))
     };
@@ -148,7 +148,7 @@ fn find_files<'a>(
 
 impl<'a> Body<'a> {
     /// Reads a `requestBody`.
-    pub fn read(document: &'a Value, version: Version, body: &'a Value, omissions: &mut Vec<Omission>) -> Option<Self> {
+    pub fn read(document: &'a Node, version: Version, body: &'a Node, omissions: &mut Vec<Omission>) -> Option<Self> {
         let definition = resolve(document, body);
         let offer = |(media_type, media)| {
             let media = resolve(document, media);
@@ -157,25 +157,25 @@ impl<'a> Body<'a> {
         let mut offers: Vec<_> = members(&definition["content"]).take(MOST_MEDIA_TYPES).map(offer).collect();
         if body.is_object() && definition.is_null() {
             omissions.push(Omission::UnknownBody);
-            offers.push(Offer::new(document, JSON, &Value::Null, &Value::Null));
+            offers.push(Offer::new(document, JSON, &Node::Null, &Node::Null));
         }
         Self::choose(document, version, definition, offers, omissions)
     }
 
     /// Reads Swagger's parameters in `body` or `formData`. A later one replaces an earlier one.
     pub fn of_parameters(
-        document: &'a Value,
-        parameters: &[&'a Value],
-        consumes: &'a Value,
+        document: &'a Node,
+        parameters: &[&'a Node],
+        consumes: &'a Node,
         omissions: &mut Vec<Omission>,
     ) -> Option<Self> {
-        let mut media_types: Vec<_> = elements(consumes).take(MOST_MEDIA_TYPES).filter_map(Value::as_str).collect();
+        let mut media_types: Vec<_> = elements(consumes).take(MOST_MEDIA_TYPES).filter_map(Node::as_str).collect();
         let last = *parameters.last()?;
         if last["in"] == "body" {
             if media_types.is_empty() {
                 media_types = vec![JSON, BINARY];
             }
-            let offers = media_types.iter().map(|it| Offer::new(document, it, &last["schema"], &Value::Null));
+            let offers = media_types.iter().map(|it| Offer::new(document, it, &last["schema"], &Node::Null));
             // They share one schema, so whichever is used can carry the same.
             let best = offers.min_by_key(Offer::rank);
             return Self::choose(document, Version::Swagger, last, best.into_iter().collect(), omissions);
@@ -193,13 +193,13 @@ impl<'a> Body<'a> {
             (writer.media_type, writer.format) = (MULTIPART.to_owned(), Format::Multipart);
         }
         let is_required = fields.values().any(|it| it["required"] == true);
-        Some(Self { description: &Value::Null, is_required, shape: Shape::Fields(fields), files, writer })
+        Some(Self { description: &Node::Null, is_required, shape: Shape::Fields(fields), files, writer })
     }
 
     fn choose(
-        document: &'a Value,
+        document: &'a Node,
         version: Version,
-        definition: &'a Value,
+        definition: &'a Node,
         mut offers: Vec<Offer<'a>>,
         omissions: &mut Vec<Omission>,
     ) -> Option<Self> {

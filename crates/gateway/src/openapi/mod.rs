@@ -6,9 +6,12 @@ mod argument;
 mod body;
 mod document;
 mod error;
+mod file;
 mod identifiers;
+mod json;
 mod linker;
 mod media;
+mod node;
 mod operation;
 mod paging;
 mod parameter;
@@ -29,10 +32,11 @@ use belljar_base::Job;
 use belljar_tools::ToolSpec;
 use belljar_wire::fetch::Outgoing;
 use document::Version;
-pub(crate) use document::scalar_text;
 pub use error::{DocumentError, RequestError};
+pub(crate) use file::{File, into_pieces};
 use indexmap::IndexMap;
 pub(crate) use linker::Linker;
+use node::Node;
 pub(crate) use operation::Operation;
 use operation::Route;
 pub(crate) use parameter::Location;
@@ -40,13 +44,14 @@ pub(crate) use place::Place;
 pub use reply::{ReadResponse, reply};
 pub use request::BuildRequest;
 use schema::Bundler;
-use serde_json::Value;
 use url::Url;
 use warnings::Omission;
 pub(crate) use warnings::Warnings;
 
 pub struct Api {
-    document: Value,
+    document: Node,
+    /// About how much memory that takes.
+    pub(crate) bytes: usize,
     version: Version,
     /// By tool name.
     routes: IndexMap<String, Route>,
@@ -66,18 +71,19 @@ impl<'a> Describer<'a> {
 
 impl Api {
     /// Reads a document alone, without the files that it refers to.
-    pub fn parse(document: &str) -> Result<Self, DocumentError> {
-        let (mut linker, mut warnings) = (Linker::new(document, Place::Inline)?, Warnings::default());
+    pub async fn parse(document: &str) -> Result<Self, DocumentError> {
+        let file = File::from_text(document, &|| Box::pin(async {})).await?;
+        let (mut linker, mut warnings) = (Linker::new(file, Place::Inline)?, Warnings::default());
         linker.wanted(&mut warnings);
         Self::linked(linker, &mut warnings)
     }
 
     pub(crate) fn linked(linker: Linker, warnings: &mut Warnings) -> Result<Self, DocumentError> {
-        let (version, document) = (linker.version, linker.into_document());
-        for (name, _) in ["webhooks", "x-webhooks"].iter().flat_map(|key| document::members(&document[key])) {
+        let (version, bytes, document) = (linker.version, linker.bytes(), linker.into_document());
+        for (name, _) in ["webhooks", "x-webhooks"].iter().flat_map(|key| document::members(&document[*key])) {
             warnings.add(Omission::Webhooks, name);
         }
-        Ok(Self { routes: operation::routes(&document, warnings)?, version, document })
+        Ok(Self { routes: operation::routes(&document, warnings)?, version, document, bytes })
     }
 
     /// The first server, with its variables at their defaults. It may be relative to the document.
@@ -90,7 +96,7 @@ impl Api {
     }
 
     /// Each list of security requirements that some operation has.
-    pub(crate) fn security(&self) -> impl Iterator<Item = &Value> {
+    pub(crate) fn security(&self) -> impl Iterator<Item = &Node> {
         let own = self.routes.values().map(|route| &route.definition(&self.document)["security"]);
         own.chain([&self.document["security"]])
     }

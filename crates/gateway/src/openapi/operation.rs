@@ -3,11 +3,11 @@
 use super::document::{Version, elements, is_json, member, members, placeholders, resolve};
 use super::error::DocumentError;
 use super::media::Body;
+use super::node::Node;
 use super::parameter::{Location, Parameter};
 use super::server;
 use super::warnings::{Omission, Warnings};
 use indexmap::IndexMap;
-use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 use url::{Url, form_urlencoded};
 
@@ -25,23 +25,23 @@ pub struct Route {
 
 pub struct Operation<'a> {
     pub route: &'a Route,
-    pub definition: &'a Value,
+    pub definition: &'a Node,
     /// By argument name.
     pub parameters: IndexMap<String, Parameter<'a>>,
     pub body: Option<Body<'a>>,
     /// The media type and schema of the first successful JSON response.
-    pub response: Option<(&'a str, &'a Value)>,
+    pub response: Option<(&'a str, &'a Node)>,
     /// The headers that its successful responses are said to have.
     pub response_headers: Vec<&'a str>,
     /// Its own or its path's, if there is one. It may be relative.
     pub server_url: Option<String>,
     /// Its own security requirements, or else the document's.
-    pub security: &'a Value,
+    pub security: &'a Node,
     pub omissions: Vec<Omission>,
 }
 
 /// Operations that want the same name all get a longer one, so that their order decides nothing.
-pub fn routes(document: &Value, warnings: &mut Warnings) -> Result<IndexMap<String, Route>, DocumentError> {
+pub fn routes(document: &Node, warnings: &mut Warnings) -> Result<IndexMap<String, Route>, DocumentError> {
     let (mut wanted, mut claims, mut bytes) = (Vec::new(), HashMap::<String, usize>::new(), 0);
     for (path, item) in members(member(document, document, "paths")).filter(|(path, _)| !path.starts_with("x-")) {
         if !resolve(document, item).is_object() {
@@ -84,11 +84,11 @@ pub fn routes(document: &Value, warnings: &mut Warnings) -> Result<IndexMap<Stri
 }
 
 impl Route {
-    fn item<'a>(&self, document: &'a Value) -> &'a Value {
-        &member(document, document, "paths")[&self.path]
+    fn item<'a>(&self, document: &'a Node) -> &'a Node {
+        &member(document, document, "paths")[self.path.as_str()]
     }
 
-    pub fn definition<'a>(&self, document: &'a Value) -> &'a Value {
+    pub fn definition<'a>(&self, document: &'a Node) -> &'a Node {
         member(document, self.item(document), self.method)
     }
 
@@ -104,7 +104,7 @@ impl Route {
 }
 
 impl<'a> Operation<'a> {
-    pub fn at(document: &'a Value, version: Version, route: &'a Route) -> Self {
+    pub fn at(document: &'a Node, version: Version, route: &'a Route) -> Self {
         let (item, definition) = (route.item(document), route.definition(document));
         let listed = |owner, key| elements(member(document, owner, key)).take(MOST_LISTED);
         let mut omissions = Vec::new();
@@ -190,12 +190,12 @@ impl<'a> Operation<'a> {
 }
 
 /// `produces` is Swagger's list of media types, which share the response's one schema.
-fn json_response<'a>(response: &'a Value, produces: &'a Value) -> Option<(&'a str, &'a Value)> {
+fn json_response<'a>(response: &'a Node, produces: &'a Node) -> Option<(&'a str, &'a Node)> {
     let may_be_json = |media_type: &str| is_json(media_type) || media_type == "*/*";
     if let Some((media_type, media)) = members(&response["content"]).find(|(it, _)| may_be_json(it)) {
         return Some((media_type, &media["schema"]));
     }
-    let mut offered = elements(produces).take(MOST_LISTED).filter_map(Value::as_str).peekable();
+    let mut offered = elements(produces).take(MOST_LISTED).filter_map(Node::as_str).peekable();
     let media_type = if offered.peek().is_none() {
         response.get("schema").map(|_| "*/*")
     } else {

@@ -1,10 +1,10 @@
 //! A parameter in a path, a query, a header or a cookie.
 
 use super::document::{Version, members, resolve};
+use super::node::Node;
 use super::style::Style;
 use crate::settings::is_header_name;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 /// These carry credentials, or change where a request goes, what it does or how it is framed.
 const RESERVED_HEADERS: &str = "accept accept-encoding authorization connection content-length content-type cookie \
@@ -23,7 +23,7 @@ pub enum Location {
 
 impl Location {
     /// Reads the `in` of a parameter or a security scheme.
-    pub fn of(definition: &Value) -> Option<Self> {
+    pub fn of(definition: &Node) -> Option<Self> {
         let name = definition["in"].as_str()?;
         [Self::Path, Self::Query, Self::Header, Self::Cookie]
             .into_iter()
@@ -48,19 +48,19 @@ impl Location {
 pub struct Parameter<'a> {
     pub name: &'a str,
     pub location: Location,
-    pub definition: &'a Value,
-    pub schema: &'a Value,
+    pub definition: &'a Node,
+    pub schema: &'a Node,
     pub style: Style,
     /// Set if it is described by `content` rather than by a style.
     pub media_type: Option<&'a str>,
     /// What is sent when the program gives nothing.
-    pub fallback: Option<&'a Value>,
+    pub fallback: Option<&'a Node>,
     /// Whether the config gives its value.
     pub is_supplied: bool,
 }
 
 impl<'a> Parameter<'a> {
-    pub fn read(document: &'a Value, version: Version, definition: &'a Value) -> Option<Self> {
+    pub fn read(document: &'a Node, version: Version, definition: &'a Node) -> Option<Self> {
         let (name, location) = (definition["name"].as_str()?, Location::of(definition)?);
         if location == Location::Header && !is_header_name(name) {
             return None;
@@ -94,8 +94,8 @@ impl<'a> Parameter<'a> {
         Self {
             name,
             location: Location::Path,
-            definition: &Value::Null,
-            schema: &Value::Null,
+            definition: &Node::Null,
+            schema: &Node::Null,
             style: Style::default(),
             media_type: None,
             fallback: None,
@@ -121,10 +121,10 @@ impl<'a> Parameter<'a> {
     }
 }
 
-fn implied_value(schema: &Value, is_required: bool) -> Option<&Value> {
+fn implied_value(schema: &Node, is_required: bool) -> Option<&Node> {
     if !is_required {
         return schema.get("default").filter(|value| !value.is_null());
     }
-    let only = if schema["enum"].get(1).is_none() { &schema["enum"][0] } else { &Value::Null };
+    let only = if schema["enum"].items().len() < 2 { &schema["enum"][0] } else { &Node::Null };
     [&schema["default"], &schema["const"], only].into_iter().find(|value| !value.is_null())
 }

@@ -1,11 +1,12 @@
 //! OpenAPI schemas to self-contained JSON Schemas of bounded size. Whatever is left out only widens them.
 
 use super::document::{Version, elements, has_type, members, resolve, target};
+use super::node::Node;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 use std::collections::{HashMap, HashSet, VecDeque};
 
-/// Sizes are of JSON text. Values take about ten times that in memory.
+/// Sizes are of JSON text, which is how the schemas are kept.
 const MOST_DEFINITION_BYTES_EACH: usize = 32 << 10;
 const MOST_DEFINITION_BYTES_IN_ALL: usize = 16 << 20;
 /// For what operations hold directly, which shared parameters and responses can multiply.
@@ -28,7 +29,7 @@ struct Footprint<'a> {
 }
 
 pub struct Bundler<'a> {
-    document: &'a Value,
+    document: &'a Node,
     version: Version,
     /// Whether a schema has been left out for its size, since this was last cleared.
     pub has_cut: bool,
@@ -44,7 +45,7 @@ pub struct Bundle {
 }
 
 impl<'a> Bundler<'a> {
-    pub fn new(document: &'a Value, version: Version, operations: usize) -> Self {
+    pub fn new(document: &'a Node, version: Version, operations: usize) -> Self {
         let share = MOST_DEFINITION_BYTES_IN_ALL / 2 / operations.max(1);
         Self {
             document,
@@ -64,7 +65,7 @@ impl<'a> Bundler<'a> {
     }
 
     /// `files` are the schemas, anywhere under the roots, that stand for a file.
-    pub fn bundle(&mut self, roots: &[&'a Value], files: &[&'a Value], direction: Direction) -> Bundle {
+    pub fn bundle(&mut self, roots: &[&'a Node], files: &[&'a Node], direction: Direction) -> Bundle {
         let mut waiting = VecDeque::new();
         for root in roots {
             if self.inline_bytes_left > 0 {
@@ -92,7 +93,7 @@ impl<'a> Bundler<'a> {
         &mut self,
         mut waiting: VecDeque<&'a str>,
         direction: Direction,
-    ) -> IndexMap<&'a str, (String, &'a Value)> {
+    ) -> IndexMap<&'a str, (String, &'a Node)> {
         let (mut chosen, mut seen, mut names) = (IndexMap::new(), HashSet::new(), HashSet::new());
         let mut bytes_left = self.definition_allowance;
         while let Some(reference) = waiting.pop_front() {
@@ -121,7 +122,7 @@ impl<'a> Bundler<'a> {
     }
 }
 
-fn measure<'a>(document: &'a Value, version: Version, schema: &'a Value, direction: Direction) -> Footprint<'a> {
+fn measure<'a>(document: &'a Node, version: Version, schema: &'a Node, direction: Direction) -> Footprint<'a> {
     let mut references = Vec::new();
     let link = |reference: &'a str| {
         references.push(reference);
@@ -134,20 +135,20 @@ fn measure<'a>(document: &'a Value, version: Version, schema: &'a Value, directi
 
 /// It follows no references, so it recurses only as deep as the document is nested.
 struct Converter<'a, Link> {
-    document: &'a Value,
+    document: &'a Node,
     version: Version,
     direction: Direction,
-    files: HashSet<*const Value>,
+    files: HashSet<*const Node>,
     /// The new spelling of a reference, unless it is dropped.
     link: Link,
 }
 
 impl<'a, Link: FnMut(&'a str) -> Option<String>> Converter<'a, Link> {
-    fn schema(&mut self, schema: &'a Value) -> Value {
-        if schema.is_boolean() {
-            return schema.clone();
+    fn schema(&mut self, schema: &'a Node) -> Value {
+        if let Some(verdict) = schema.as_bool() {
+            return verdict.into();
         }
-        let mut converted = Map::with_capacity(schema.as_object().map_or(0, Map::len));
+        let mut converted = Map::new();
         let is_request = self.direction == Direction::Request;
         let is_only_reference = self.version < Version::V3_1 && schema["$ref"].is_string();
         for (keyword, value) in members(schema) {
@@ -155,7 +156,7 @@ impl<'a, Link: FnMut(&'a str) -> Option<String>> Converter<'a, Link> {
                 _ if is_only_reference && !KEPT_BESIDE_REFERENCE.contains(&keyword) => continue,
                 // Azure's way to say that there are other values too.
                 "enum" if schema["x-ms-enum"]["modelAsString"] == true && is_request => continue,
-                "readOnly" => (keyword, (is_request && value == true).then_some(Value::Bool(true))),
+                "readOnly" => (keyword, (is_request && *value == true).then_some(Value::Bool(true))),
                 "discriminator" => {
                     let tag = value.as_str().or(value["propertyName"].as_str()).filter(|_| is_request);
                     (keyword, tag.map(|tag| json!({ "propertyName": tag })))
@@ -170,7 +171,7 @@ impl<'a, Link: FnMut(&'a str) -> Option<String>> Converter<'a, Link> {
                 "items" if value.is_array() => (keyword, self.schemas(value)),
                 "items" | "additionalItems" | "additionalProperties" => (keyword, Some(self.schema(value))),
                 "required" => (keyword, value.is_array().then(|| self.required(schema))),
-                _ => (keyword, PLAIN_KEYWORDS.split(' ').any(|plain| plain == keyword).then(|| value.clone())),
+                _ => (keyword, PLAIN_KEYWORDS.split(' ').any(|plain| plain == keyword).then(|| value.to_value())),
             };
             converted.extend(value.map(|value| (keyword.to_owned(), value)));
         }
@@ -181,25 +182,25 @@ impl<'a, Link: FnMut(&'a str) -> Option<String>> Converter<'a, Link> {
         if self.files.contains(&std::ptr::from_ref(schema)) {
             converted = as_file(schema);
         }
-        let says_null = |schema: &Value| schema["nullable"] == true || schema["x-nullable"] == true;
+        let says_null = |schema: &Node| schema["nullable"] == true || schema["x-nullable"] == true;
         // `allOf: [{ $ref }, { nullable: true }]` is how authors get round the rule about a reference's siblings.
         let is_nullable =
             says_null(schema) || elements(&schema["allOf"]).any(|it| says_null(resolve(self.document, it)));
         if is_nullable { allow_null(converted) } else { converted.into() }
     }
 
-    fn schemas(&mut self, list: &'a Value) -> Option<Value> {
-        Some(list.as_array()?.iter().map(|schema| self.schema(schema)).collect())
+    fn schemas(&mut self, list: &'a Node) -> Option<Value> {
+        list.is_array().then(|| elements(list).map(|schema| self.schema(schema)).collect())
     }
 
-    fn required(&self, schema: &Value) -> Value {
+    fn required(&self, schema: &Node) -> Value {
         let absent = if self.direction == Direction::Request { "readOnly" } else { "writeOnly" };
-        let is_marked = |property: &Value| property[absent] == true || resolve(self.document, property)[absent] == true;
+        let is_marked = |property: &Node| property[absent] == true || resolve(self.document, property)[absent] == true;
         let is_absent = |name: &str| {
             let parts = elements(&schema["allOf"]).map(|part| resolve(self.document, part));
             [schema].into_iter().chain(parts).any(|part| is_marked(&part["properties"][name]))
         };
-        elements(&schema["required"]).filter_map(Value::as_str).filter(|name| !is_absent(name)).collect()
+        elements(&schema["required"]).filter_map(Node::as_str).filter(|name| !is_absent(name)).collect()
     }
 }
 
@@ -227,15 +228,15 @@ pub fn file_schema() -> Map<String, Value> {
 }
 
 /// What takes the place of a form field's schema, if the field is a file or may be one.
-fn as_file(schema: &Value) -> Map<String, Value> {
+fn as_file(schema: &Node) -> Map<String, Value> {
     let mut file = file_schema();
     if has_type(schema, "null") {
         file.insert("type".into(), json!(["string", "object", "null"]));
-    } else if ["type", "format", "contentEncoding", "contentMediaType"].iter().all(|key| schema[key].is_null()) {
+    } else if ["type", "format", "contentEncoding", "contentMediaType"].iter().all(|key| schema[*key].is_null()) {
         file = Map::from_iter([("anyOf".into(), json!([file, {}]))]);
     }
     let kept = members(schema).filter(|(key, _)| matches!(*key, "description" | "readOnly" | "default"));
-    file.extend(kept.map(|(key, value)| (key.to_owned(), value.clone())));
+    file.extend(kept.map(|(key, value)| (key.to_owned(), value.to_value())));
     file
 }
 

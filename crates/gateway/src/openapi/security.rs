@@ -1,8 +1,8 @@
 //! A document's security schemes, and an operation's requirements.
 
 use super::document::{elements, member, members, resolve};
+use super::node::Node;
 use super::parameter::Location;
-use serde_json::Value;
 
 /// Each operation reads the document's requirements again.
 const MOST_LISTED: usize = 32;
@@ -29,7 +29,7 @@ pub struct TokenUrls<'a> {
 }
 
 impl<'a> Scheme<'a> {
-    fn read(definition: &'a Value) -> Option<Self> {
+    fn read(definition: &'a Node) -> Option<Self> {
         let token_url = |flow: &str, swagger_flow: &str| {
             let flow = if definition["flow"] == swagger_flow { definition } else { &definition["flows"][flow] };
             flow["tokenUrl"].as_str()
@@ -64,7 +64,7 @@ impl<'a> Scheme<'a> {
     }
 }
 
-pub fn schemes(document: &Value) -> impl Iterator<Item = (&str, Scheme<'_>)> {
+pub fn schemes(document: &Node) -> impl Iterator<Item = (&str, Scheme<'_>)> {
     let defined = member(document, &document["components"], "securitySchemes");
     (members(defined).chain(members(member(document, document, "securityDefinitions"))))
         .take(MOST_SCHEMES)
@@ -75,8 +75,8 @@ pub fn schemes(document: &Value) -> impl Iterator<Item = (&str, Scheme<'_>)> {
 pub type Requirement<'a> = Vec<(&'a str, Vec<&'a str>)>;
 
 /// A request needs to meet only one.
-pub fn requirements(security: &Value) -> Vec<Requirement<'_>> {
-    let scopes = |list| elements(list).take(MOST_LISTED).filter_map(Value::as_str).collect();
+pub fn requirements(security: &Node) -> Vec<Requirement<'_>> {
+    let scopes = |list| elements(list).take(MOST_LISTED).filter_map(Node::as_str).collect();
     let requirement = |one| members(one).take(MOST_LISTED).map(|(name, list)| (name, scopes(list))).collect();
     elements(security).take(MOST_LISTED).map(requirement).collect()
 }

@@ -1,10 +1,10 @@
 //! The servers that a document names. Their URLs may be relative.
 
 use super::document::{elements, fill, scalar_text};
-use serde_json::Value;
+use super::node::Node;
 
 /// The first of a list of servers, with its variables at their defaults.
-pub fn first_url(servers: &Value) -> Option<String> {
+pub fn first_url(servers: &Node) -> Option<String> {
     let server = &servers[0];
     Some(fill(server["url"].as_str()?, |name| {
         let variable = &server["variables"][name];
@@ -13,7 +13,7 @@ pub fn first_url(servers: &Value) -> Option<String> {
 }
 
 /// The server of the operations that name none of their own.
-pub fn default_url(document: &Value) -> Option<String> {
+pub fn default_url(document: &Node) -> Option<String> {
     first_url(&document["servers"]).or_else(|| {
         let path = document["basePath"].as_str().map(|path| format!("/{}", path.trim_start_matches('/')));
         let Some(host) = document["host"].as_str().filter(|host| !host.is_empty()) else { return path };

@@ -6,7 +6,7 @@ use super::operation::{BODY, Operation};
 use super::paging;
 use super::schema::{Bundler, Direction, file_schema};
 use belljar_tools::ToolSpec;
-use belljar_tools::catalog::{Annotations, Leeway};
+use belljar_tools::catalog::{Annotations, Leeway, Schema};
 use serde_json::{Map, Value, json};
 
 /// What an argument costs beside its texts and schema.
@@ -18,8 +18,8 @@ pub fn describe<'a>(operation: &Operation<'a>, bundler: &mut Bundler<'a>) -> Too
     ToolSpec {
         review: None,
         description: description(operation, bundler),
-        input_schema: Some(input_schema(operation, bundler)),
-        output_schema: output_schema(operation, bundler),
+        input_schema: Some(Schema::as_text(&input_schema(operation, bundler))),
+        output_schema: output_schema(operation, bundler).as_ref().map(Schema::as_text),
         annotations: Annotations {
             read_only_hint: Some(matches!(method, "get" | "head")),
             destructive_hint: (method == "delete").then_some(true),

@@ -2,10 +2,10 @@
 
 use super::argument::{Argument, text};
 use super::error::RequestError;
+use super::node::Node;
 use crate::percent::{STRICT, escape};
 use percent_encoding::{AsciiSet, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 const MOST_OBJECT_DEPTH: usize = 16;
@@ -55,8 +55,8 @@ pub struct Style {
 
 impl Style {
     /// Reads a parameter, or the encoding of a form's field.
-    pub fn of(definition: &Value, is_swagger: bool) -> Self {
-        let delimiter = |name: &Value| match name.as_str() {
+    pub fn of(definition: &Node, is_swagger: bool) -> Self {
+        let delimiter = |name: &Node| match name.as_str() {
             Some("spaceDelimited" | "ssv") => Some(' '),
             Some("pipeDelimited" | "pipes") => Some('|'),
             Some("tsv") => Some('\t'),

@@ -1,9 +1,13 @@
 use super::*;
-use serde_json::json;
+use serde_json::{Value, json};
+
+fn parse(text: &str) -> Result<Api, DocumentError> {
+    futures_util::FutureExt::now_or_never(Api::parse(text)).unwrap()
+}
 
 fn api(path: &str, operation: Value, schemas: Value) -> Api {
     let paths = json!({path: {"post": operation}});
-    Api::parse(&json!({"openapi": "3.0.3", "paths": paths, "components": {"schemas": schemas}}).to_string()).unwrap()
+    parse(&json!({"openapi": "3.0.3", "paths": paths, "components": {"schemas": schemas}}).to_string()).unwrap()
 }
 
 fn call(path: &str, operation: Value, arguments: &str) -> Result<Outgoing, RequestError> {
@@ -113,7 +117,7 @@ fn schemas_are_self_contained_and_capped() {
         "id": {"readOnly": true}, "n": {"type": ["number", "null"], "exclusiveMinimum": 0},
         "example": {"$ref": "#/$defs/Node"}, "big": {}, "far": {},
     }}});
-    assert_eq!(api.tools().next().unwrap().1.input_schema.as_ref().unwrap()["$defs"], expected);
+    assert_eq!(api.tools().next().unwrap().1.input_schema.as_ref().unwrap().read()["$defs"], expected);
 }
 
 #[test]
@@ -123,12 +127,12 @@ servers: [{url: 'https://a.test:{port}', variables: {port: {default: 8443}}}]
 x-ok: &ok {operationId: same, responses: {200: {content: {application/json: {schema: {type: string}}}}}}
 paths:
   /a/{id}: {get: *ok, delete: {<<: *ok}, put: {<<: *ok, operationId: own}, post: {}}";
-    let api = Api::parse(text).unwrap();
+    let api = parse(text).unwrap();
     assert_eq!(api.server_url().unwrap(), "https://a.test:8443");
     let tools: Vec<_> = api.tools().collect();
     let found: Vec<_> = tools.iter().map(|(name, spec)| (name.as_str(), spec.annotations.is_read_only())).collect();
     assert_eq!(found, [("same_get_a_id", true), ("own", false), ("post_a_id", false), ("same_delete_a_id", false)]);
-    assert_eq!(tools[1].1.output_schema, Some(json!({"type": "string"})));
+    assert_eq!(*tools[1].1.output_schema.as_ref().unwrap().read(), json!({"type": "string"}));
 }
 
 #[test]
@@ -143,9 +147,9 @@ fn unusable_documents_say_why() {
         ("a: &a [*a]".to_owned(), "own anchor"),
         (format!("a0: &a0 x\n{doubling}"), "aliases expand"),
         ("- ".repeat(100_000), "nested"),
-        ("{\"a\":".repeat(100_000), "recursion limit"),
+        ("{\"a\":".repeat(100_000), "nested more than 128"),
     ] {
-        let error = Api::parse(&text).err().unwrap().to_string();
+        let error = parse(&text).err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");
     }
 }

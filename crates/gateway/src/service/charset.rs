@@ -31,6 +31,11 @@ fn declared(body: &[u8], content_type: Option<&str>) -> Option<String> {
     }
 }
 
+/// Whether valid UTF-8 that comes with this type is read as such.
+pub fn may_be_utf8(content_type: Option<&str>) -> bool {
+    declared(&[], content_type).is_none_or(|it| it == "utf-8" || it == "utf8" || DEFAULT_LABELS.contains(&it.as_str()))
+}
+
 /// `text` in UTF-8, if it declares a charset that the host knows. Otherwise it is left as it is.
 pub async fn of_text(text: Vec<u8>, content_type: Option<&str>, ports: &Ports) -> Vec<u8> {
     let Some(label) = declared(&text, content_type).filter(|it| it != "utf-8" && it != "utf8") else { return text };

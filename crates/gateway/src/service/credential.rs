@@ -1,7 +1,6 @@
 //! The credentials in an `openapi` entry: its `headers`, `security` and `oauth`.
 
 use crate::oauth::OAuthOptions;
-use crate::openapi::scalar_text;
 use crate::settings::{CredentialProblem, OpenApiService, SettingsError, parse_url};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -20,6 +19,11 @@ pub struct Credential {
     pub scopes: Option<Vec<String>>,
     pub audience: Option<String>,
     pub token_url: Option<Url>,
+}
+
+/// The text of a string, or of a number that YAML has made of one.
+fn scalar_text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned).or_else(|| (value.is_number() || value.is_boolean()).then(|| value.to_string()))
 }
 
 impl Credential {

@@ -7,7 +7,7 @@ use super::servers::{ListedUrls, Servers};
 use super::watched::Watched;
 use crate::egress::{Egress, is_loopback};
 use crate::endpoint::Endpoint;
-use crate::openapi::{Api, Linker, Place, Warnings};
+use crate::openapi::{Api, DocumentError, File, Linker, Place, Warnings, into_pieces};
 use crate::ports::Ports;
 use crate::rejection::{Rejection, Remedy};
 use crate::settings::{SettingsError, parse_url};
@@ -67,6 +67,12 @@ enum Headers {
     Never,
 }
 
+/// A file as it came. Growing one buffer for it would take twice the memory.
+struct Body {
+    pieces: Vec<Vec<u8>>,
+    content_type: Option<String>,
+}
+
 pub struct Loader<'a> {
     document: &'a Document,
     listed: &'a ListedUrls,
@@ -105,14 +111,16 @@ impl<'a> Loader<'a> {
 
     pub async fn load(&self, warnings: &mut Warnings) -> Result<(Api, Servers), ServiceError> {
         let mut linker = match self.document {
-            Document::Text(text) => Linker::new(text, Place::Inline)?,
+            Document::Text(text) => {
+                Linker::new(File::from_text(text, &|| self.ports.clock.next_turn()).await?, Place::Inline)?
+            }
             Document::Url(url) => {
-                let (bytes, place) = self.download(url, Some(url), self.headers_for(url, Some(url))).await?;
-                Linker::new(&utf8(bytes, &place, warnings), place)?
+                let (body, place) = self.download(url, Some(url), self.headers_for(url, Some(url))).await?;
+                Linker::new(self.parse(body, &place, warnings).await?, place)?
             }
             Document::File(path) => {
                 let place = Place::File(path.rsplit(['/', '\\']).next().unwrap_or_default().to_owned());
-                Linker::new(&utf8(self.read_file(path, None).await?, &place, warnings), place)?
+                Linker::new(self.parse(self.read_file(path, None).await?, &place, warnings).await?, place)?
             }
         };
         let mut servers =
@@ -120,6 +128,7 @@ impl<'a> Loader<'a> {
         let (api_url, mut pacer) =
             (servers.home.as_ref().map(|home| home.trusted.clone()), Pacer::new(&*self.ports.clock));
         loop {
+            pacer.pace(linker.bytes()).await;
             let wanted = linker.wanted(warnings);
             if wanted.is_empty() {
                 return Ok((Api::linked(linker, warnings)?, servers));
@@ -128,18 +137,39 @@ impl<'a> Loader<'a> {
                 stream::iter(&wanted).map(|place| self.read_part(place, api_url.as_ref())).buffered(READS_AT_ONCE);
             for place in &wanted {
                 let Some(read) = reads.next().await else { break };
-                pacer.pace(read.as_ref().map_or(0, |(bytes, _)| bytes.len())).await;
+                pacer.pace(read.as_ref().map_or(0, |(body, _)| body.pieces.iter().map(Vec::len).sum())).await;
                 servers.is_fetched |= matches!(read, Ok((_, Place::Url(_))));
                 self.is_incomplete
                     .update(|was| was || read.as_ref().is_err_and(|error| error.remedy() != Remedy::None));
-                let read = read.map(|(bytes, found_at)| (utf8(bytes, place, warnings), found_at));
+                let read = match read {
+                    Ok((body, found_at)) => {
+                        self.parse(body, place, warnings).await.map(|file| (file, found_at)).map_err(Into::into)
+                    }
+                    Err(error) => Err(error),
+                };
                 linker.add(place.clone(), read.map_err(|error| error.to_string()));
             }
         }
     }
 
-    /// Gives the bytes, and where they were found in the end.
-    async fn read_part(&self, place: &Place, api_url: Option<&Url>) -> Result<(Vec<u8>, Place), ServiceError> {
+    async fn parse(&self, mut body: Body, place: &Place, warnings: &mut Warnings) -> Result<File, DocumentError> {
+        let (content_type, turn) = (body.content_type.as_deref(), &|| self.ports.clock.next_turn());
+        if charset::may_be_utf8(content_type) {
+            match File::from_json(body.pieces, turn).await {
+                Ok(file) => return file,
+                Err(pieces) => body.pieces = pieces,
+            }
+        }
+        let bytes = { body.pieces }.concat();
+        let text = String::from_utf8(charset::of_text(bytes, content_type, self.ports).await).unwrap_or_else(|error| {
+            warnings.add(Caveat::NotUtf8, place.stem());
+            text::lossy(error.into_bytes())
+        });
+        File::from_text(&text, turn).await
+    }
+
+    /// Gives the file, and where it was found in the end.
+    async fn read_part(&self, place: &Place, api_url: Option<&Url>) -> Result<(Body, Place), ServiceError> {
         let url = match (place, self.document) {
             (Place::Url(url), _) => url,
             (Place::File(path), Document::File(document)) => {
@@ -175,14 +205,14 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    async fn read_file(&self, path: &str, beside: Option<&str>) -> Result<Vec<u8>, ServiceError> {
+    async fn read_file(&self, path: &str, beside: Option<&str>) -> Result<Body, ServiceError> {
         let bytes = match beside {
             Some(document) => self.ports.system.read_file_beside(document, path, self.bytes_left.get()).await?,
             None => self.ports.system.read_file(path).await?,
         };
         // A file that the operator has named may be of any size.
         self.count(if beside.is_some() { bytes.len() } else { 0 })?;
-        Ok(charset::of_text(bytes, None, self.ports).await)
+        Ok(Body { pieces: into_pieces(bytes), content_type: None })
     }
 
     async fn download(
@@ -190,7 +220,7 @@ impl<'a> Loader<'a> {
         url: &Url,
         trusted: Option<&Url>,
         headers: Headers,
-    ) -> Result<(Vec<u8>, Place), ServiceError> {
+    ) -> Result<(Body, Place), ServiceError> {
         let last_url = Rc::new(RefCell::new(url.clone()));
         let fetch = async |has_headers| {
             let mut headers = self.credentials.headers.clone();
@@ -215,20 +245,13 @@ impl<'a> Loader<'a> {
             let rejection = Rejection::new(response.status, IndexMap::new(), retry_after_ms);
             return Err(ServiceError::Status(rejection.into(), advice));
         }
-        let mut bytes = Vec::new();
+        let mut pieces = Vec::new();
         while let Some(chunk) = response.body.next().await {
             let chunk = chunk.map_err(HttpError::from)?;
             self.count(chunk.len())?;
-            bytes.extend(chunk);
+            pieces.push(chunk);
         }
         let found_at = Place::Url(last_url.borrow().clone());
-        Ok((charset::of_text(bytes, response.header("content-type"), self.ports).await, found_at))
+        Ok((Body { pieces, content_type: response.header("content-type").map(str::to_owned) }, found_at))
     }
-}
-
-fn utf8(bytes: Vec<u8>, place: &Place, warnings: &mut Warnings) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| {
-        warnings.add(Caveat::NotUtf8, place.stem());
-        text::lossy(error.into_bytes())
-    })
 }

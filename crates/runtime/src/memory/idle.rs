@@ -1,4 +1,4 @@
-//! The instances of runs that are between events. Past `waitingMemoryPages`, those that have waited longest go.
+//! The instances of runs that are between events. Those that have waited longest go first.
 
 use belljar_sandbox::Instance;
 use std::collections::BTreeMap;
@@ -36,12 +36,13 @@ impl IdleInstances {
         self.instances.remove(&ticket).inspect(|idle| self.pages -= u64::from(idle.pages))
     }
 
-    /// The oldest that can be spared, if the idle list is too full. The newest stays: its reply may be here already.
-    pub fn take_surplus(&mut self, now_ms: f64) -> Option<IdleInstance> {
-        if self.pages <= self.capacity_pages {
-            return None;
-        }
-        let (ticket, _) = self.instances.range(..self.last_ticket).find(|(_, it)| it.spare_from_ms <= now_ms)?;
+    pub fn is_too_full(&self) -> bool {
+        self.pages > self.capacity_pages
+    }
+
+    /// The oldest that can be spared, unless it is that owner's.
+    pub fn take_oldest(&mut self, spared: u64, now_ms: f64) -> Option<IdleInstance> {
+        let (ticket, _) = self.instances.iter().find(|(_, it)| it.owner != spared && it.spare_from_ms <= now_ms)?;
         self.take(*ticket)
     }
 }

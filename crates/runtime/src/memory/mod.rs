@@ -1,6 +1,7 @@
 //! Shares `totalMemoryPages` among runs, requests and responses, by what each really uses, and bounds the runs' number.
 //!
 //! One event may grow a run to its maximum, so a run grows only while that would fit beside the others as they are.
+//! To make that room, the instances of runs that wait are dropped first.
 //! Runs that step side by side may overshoot together, so the largest can always go on, and none wait in a circle.
 
 mod idle;
@@ -10,8 +11,8 @@ mod request;
 mod run;
 
 use belljar_base::limits::PAGE_BYTES;
-use belljar_base::{Failure, Limits};
-use idle::IdleInstances;
+use belljar_base::{Clock, Failure, Limits};
+use idle::{IdleInstance, IdleInstances};
 pub use request::Reservation;
 pub use run::RunMemory;
 use std::cell::{Cell, RefCell};
@@ -75,6 +76,9 @@ struct Holding {
 
 pub struct MemoryBudget {
     limits: Cell<Limits>,
+    clock: Rc<dyn Clock>,
+    /// What the upstreams' documents take.
+    document_bytes: Cell<u64>,
     holdings: RefCell<BTreeMap<u64, Holding>>,
     total: Cell<Usage>,
     runs: Cell<u32>,
@@ -89,9 +93,11 @@ fn no_room() -> Failure {
 }
 
 impl MemoryBudget {
-    pub fn new(limits: &Limits) -> Rc<Self> {
+    pub fn new(limits: &Limits, clock: Rc<dyn Clock>) -> Rc<Self> {
         Rc::new(Self {
             limits: Cell::new(*limits),
+            clock,
+            document_bytes: Cell::new(0),
             holdings: RefCell::default(),
             total: Cell::default(),
             runs: Cell::new(0),
@@ -110,12 +116,31 @@ impl MemoryBudget {
         self.limits.set(limits);
     }
 
-    fn capacity(&self) -> u64 {
+    /// They stay for as long as their upstreams do, so all else gets that much less.
+    pub fn set_documents(&self, bytes: usize) {
+        self.document_bytes.set(bytes as u64 - bytes as u64 % PAGE_BYTES);
+    }
+
+    fn total_bytes(&self) -> u64 {
         u64::from(self.limits.get().total_memory_pages) * PAGE_BYTES
     }
 
+    fn capacity(&self) -> u64 {
+        self.total_bytes().saturating_sub(self.document_bytes.get())
+    }
+
     fn core_capacity(&self) -> u64 {
-        CORE_BYTES.min(self.capacity() / 4)
+        CORE_BYTES.min(self.total_bytes() / 4)
+    }
+
+    /// Drops the instances that have waited longest, but none of `spared`, for as long as `is_too_full`.
+    fn evict_idle(&self, spared: u64, is_too_full: impl Fn() -> bool) {
+        let next = || self.idle.borrow_mut().take_oldest(spared, self.clock.steady_ms());
+        while is_too_full()
+            && let Some(IdleInstance { owner, pages, .. }) = next()
+        {
+            self.set(owner, Purpose::Instance, |bytes| bytes.saturating_sub(u64::from(pages) * PAGE_BYTES));
+        }
     }
 
     fn add(self: &Rc<Self>, is_run: bool, ends_by_ms: f64) -> Allocation {
@@ -148,11 +173,18 @@ impl MemoryBudget {
         }
     }
 
-    /// Whether `bytes` more fit in the core, and leave `spare` for a run to grow by.
-    fn fits(&self, bytes: u64, spare: u64) -> bool {
-        let total = self.total.get();
-        total.admitted() + total.of(&[Purpose::Queued]) + bytes + spare <= self.capacity()
-            && (total.in_core() == 0 || total.in_core() + bytes <= self.core_capacity())
+    /// Whether `bytes` more fit in the core for that holding, and leave `spare` for a run to grow by.
+    fn fits(&self, id: u64, bytes: u64, spare: u64) -> bool {
+        let in_core = self.total.get().in_core();
+        if in_core > 0 && in_core + bytes > self.core_capacity() {
+            return false;
+        }
+        let is_too_full = || {
+            let total = self.total.get();
+            total.admitted() + total.of(&[Purpose::Queued]) + bytes + spare > self.capacity()
+        };
+        self.evict_idle(id, is_too_full);
+        !is_too_full()
     }
 }
 
@@ -171,6 +203,13 @@ impl Allocation {
         self.budget.holdings.borrow().get(&self.id).map(|holding| holding.usage).unwrap_or_default()
     }
 
+    /// From now on it does not count towards `concurrentRuns`.
+    fn end_run(&self) {
+        let mut holdings = self.budget.holdings.borrow_mut();
+        let was_run = holdings.get_mut(&self.id).is_some_and(|holding| std::mem::take(&mut holding.is_run));
+        self.budget.runs.update(|runs| runs - u32::from(was_run));
+    }
+
     fn keep_until(&self, ends_by_ms: f64) {
         if let Some(holding) = self.budget.holdings.borrow_mut().get_mut(&self.id) {
             holding.ends_by_ms = ends_by_ms;
@@ -179,7 +218,9 @@ impl Allocation {
 
     /// Whether its run could grow to `bytes` now. A run that is alone always may.
     fn has_room(&self, bytes: u64) -> bool {
-        let others = self.budget.total.get().less(self.usage());
+        let others = || self.budget.total.get().less(self.usage());
+        self.budget.evict_idle(self.id, || others().admitted() + bytes > self.budget.capacity());
+        let others = others();
         others.admitted() == others.of(&[Purpose::Request])
             || (others.admitted() + bytes <= self.budget.capacity() && others.in_core() <= self.budget.core_capacity())
             || (others.of(&[Purpose::Response]) <= self.budget.core_capacity() / 2 && self.is_largest_run())

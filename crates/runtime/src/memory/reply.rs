@@ -44,7 +44,10 @@ impl Replies {
         let more = bytes.saturating_sub(position.map_or(0, |at| unread[at].bytes));
         // A run that may take a step may also take in one reply for it, so a full budget slows it and never stops it.
         let is_next = unread.is_empty() || position == Some(0);
-        if more > 0 && !(is_next && self.has_room()) && !self.allocation.budget.fits(more, self.maximum_bytes) {
+        if more > 0
+            && !(is_next && self.has_room())
+            && !self.allocation.budget.fits(self.allocation.id, more, self.maximum_bytes)
+        {
             return false;
         }
         match position {

@@ -79,7 +79,7 @@ impl Reservation {
         if bytes <= SMALL_BYTES {
             return Ok(());
         }
-        while budget.total.get().admitted() > 0 && !budget.fits(needed, budget.limits.get().memory_bytes()) {
+        while !budget.fits(self.0.id, needed, budget.limits.get().memory_bytes()) && budget.total.get().admitted() > 0 {
             if clock.steady_ms() >= give_up_at {
                 return Err(no_room());
             }

@@ -69,13 +69,22 @@ impl RunMemory {
     }
 
     /// Puts the run's instance by until its next event. From `spare_from_ms` on, it may be dropped to make room.
-    pub fn park(&mut self, instance: Box<dyn Instance>, pages: u32, spare_from_ms: f64, now_ms: f64) {
+    pub fn park(&mut self, instance: Box<dyn Instance>, pages: u32, spare_from_ms: f64) {
         let (budget, owner) = (&self.replies.allocation.budget, self.replies.allocation.id);
         self.ticket = Some(budget.idle.borrow_mut().put(IdleInstance { instance, owner, pages, spare_from_ms }));
-        let next = || budget.idle.borrow_mut().take_surplus(now_ms);
-        while let Some(IdleInstance { owner, pages, .. }) = next() {
-            budget.set(owner, Purpose::Instance, |bytes| bytes.saturating_sub(bytes_of(pages)));
-        }
+        // This one stays: its reply may be here already.
+        budget.evict_idle(owner, || budget.idle.borrow().is_too_full());
+    }
+
+    /// For a run that has paused: it holds nothing but this instance, which may be dropped at any time.
+    pub fn park_paused(&mut self, instance: Box<dyn Instance>, pages: u32) {
+        let allocation = &self.replies.allocation;
+        allocation.end_run();
+        allocation.keep_until(f64::MAX);
+        allocation.set(Purpose::Instance, bytes_of(pages));
+        allocation.set(Purpose::Run, 0);
+        self.park(instance, pages, f64::MIN);
+        self.budget().evict_idle(0, || self.budget().idle.borrow().is_too_full());
     }
 
     /// The instance that was parked, unless it has been dropped.

@@ -50,6 +50,10 @@ impl EventLog {
         self.entries.as_deref()
     }
 
+    pub fn into_entries(self) -> Option<Vec<LoggedEvent>> {
+        self.entries
+    }
+
     /// For when another guest has been through the same events.
     pub fn replace_fuel(&mut self, burned: Vec<f64>) {
         self.entries.iter_mut().flatten().zip(burned).for_each(|(entry, fuel)| entry.fuel = fuel);

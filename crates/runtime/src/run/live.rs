@@ -1,6 +1,7 @@
 //! A guest that outlives its instance: one that is lost with its Worker, or given up during a wait, is rebuilt from
 //! its event log.
 
+mod paused;
 mod stdlib;
 
 use super::budget::Budget;
@@ -12,6 +13,7 @@ use crate::ports::{Ports, RunInfo};
 use belljar_base::limits::{HOST_BYTES_PER_MS, PAGE_BYTES};
 use belljar_base::{Failure, Limits, Pacer, Payload};
 use belljar_sandbox::{Allowance, Guest, Instance, Pages, Replay, Step, Stop, frames};
+pub use paused::PausedGuest;
 use std::cell::Cell;
 use std::rc::Rc;
 
@@ -41,6 +43,8 @@ pub struct LiveGuest<'a> {
     /// `None` too while the instance is on the idle list.
     instance: Option<Box<dyn Instance>>,
     is_parked: bool,
+    /// The instance's size after the last step.
+    used_pages: u32,
     event_log: EventLog,
     /// The compute that a replay would repeat.
     replay_ms: f64,
@@ -69,6 +73,7 @@ impl<'a> LiveGuest<'a> {
             limits,
             instance: None,
             is_parked: false,
+            used_pages: 0,
             event_log,
             replay_ms: 0.0,
             rebuilt_ms: 0.0,
@@ -90,9 +95,9 @@ impl<'a> LiveGuest<'a> {
         !self.ports.system.keeps_streams()
     }
 
-    /// Lets go of the instance and its memory.
-    pub fn into_event_log(self) -> EventLog {
-        self.event_log
+    /// Gives the log, and the rest for [`PausedGuest::keep`]. Dropping that lets go of the instance and its memory.
+    pub fn into_parts(mut self) -> (EventLog, Self) {
+        (std::mem::replace(&mut self.event_log, EventLog::new(0)), self)
     }
 
     /// Gives the guest an event and the run what it says, and then the time. The caller bounds how long that takes.
@@ -108,7 +113,7 @@ impl<'a> LiveGuest<'a> {
         }
         let (step, fuel_per_ms) =
             (self.step_with_stdlib(&event, allowance, &run.budget).await?, self.guest.fuel_per_ms());
-        self.replay_ms += step.fuel / fuel_per_ms;
+        (self.replay_ms, self.used_pages) = (self.replay_ms + step.fuel / fuel_per_ms, step.pages);
         run.budget.spend(&step, fuel_per_ms);
         let said = self.read_outbox(run, &step.outbox, info).await.transpose();
         let now = self.ports.clock.steady_ms();
@@ -170,7 +175,7 @@ impl<'a> LiveGuest<'a> {
         let Some(cost_ms) = self.rebuild_ms().filter(|ms| pages > 0 && *ms <= LONGEST_REBUILD_MS) else { return };
         let Some(instance) = self.instance.take() else { return };
         let wait_ms = if self.rebuilt_ms <= 2.0 * cost_ms { 0.0 } else { WAIT_PER_REBUILD * cost_ms };
-        self.memory.park(instance, pages, now_ms + wait_ms, now_ms);
+        self.memory.park(instance, pages, now_ms + wait_ms);
         self.is_parked = true;
     }
 

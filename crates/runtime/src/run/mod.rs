@@ -32,7 +32,7 @@ pub use fit::{FitResult, Fitted};
 pub use host::{Demand, Dispatch, RunHost, Snapshot};
 pub use journal::{Journal, ReadJournal, ReadStoredJournal, RunSpec, Step, Told};
 pub use lanes::Call;
-pub use live::LiveGuest;
+pub use live::{LiveGuest, PausedGuest};
 pub use made_calls::{replies_of, skip_reused};
 pub use outcome::{Ending, Outcome, Pause, ReadRunResult, Report, RunResult, Running, Usage};
 pub use question::{ApprovalAnswer, AskedTool, DoneCalls, PendingCall, Question, QuestionDetails};

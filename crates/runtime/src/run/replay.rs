@@ -61,14 +61,14 @@ impl Replayer<'_> {
     async fn steps(&self, run: &mut Run, guest: &mut LiveGuest<'_>) -> Result<(), Failure> {
         let count = self.journal.steps.len();
         for (index, step) in self.journal.steps.iter().enumerate() {
-            let place = format!("at step {} of {count}", index + 1);
+            let place = || format!("at step {} of {count}", index + 1);
             guest.memory.wait_for_room(self.clock).await?;
             step.told
                 .iter()
                 .try_for_each(|told| run.recall(told))
-                .map_err(|id| self.diverged(guest, &place, &format!("no call {id}"), "an answer to it"))?;
+                .map_err(|id| self.diverged(guest, &place(), &format!("no call {id}"), "an answer to it"))?;
             let Some(event) = run.poll_event(step.at) else {
-                return Err(self.diverged(guest, &place, &describe_ending(&run.ending()), "a further event"));
+                return Err(self.diverged(guest, &place(), &describe_ending(&run.ending()), "a further event"));
             };
             let now = self.clock.steady_ms();
             // The timer of `follow` can't fire while an inline guest holds the thread.
@@ -91,7 +91,7 @@ impl Replayer<'_> {
             if same < made.len().min(step.calls.len()) || (made.len() != step.calls.len() && !step.ran_out) {
                 let ended = run.failure().filter(|_| made.len() == same).map(|_| describe_ending(&run.ending()));
                 let did = ended.unwrap_or_else(|| describe(made.get(same)));
-                return Err(self.diverged(guest, &place, &did, &describe(step.calls.get(same))));
+                return Err(self.diverged(guest, &place(), &did, &describe(step.calls.get(same))));
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ mod background;
 mod context;
 mod execute;
 mod handover;
+mod paused_guests;
 mod pauses;
 mod reload;
 mod resume;
@@ -53,6 +54,7 @@ pub struct Runtime {
     pub stored_runs: Rc<RefCell<HashSet<String>>>,
     guests: Guests,
     held: Rc<handover::HeldRuns>,
+    paused_guests: Rc<paused_guests::PausedGuests>,
     shutdown: Rc<shutdown::Shutdown>,
     /// Its own part of the work that a drain waits for. After a reload there are several runtimes.
     own_work: Cell<u32>,
@@ -88,7 +90,7 @@ impl Runtime {
         Self {
             limits,
             provider,
-            memory: MemoryBudget::new(&limits),
+            memory: MemoryBudget::new(&limits, ports.clock.clone()),
             history: History::new(store.clone(), &ports, limits, options.keep_journals),
             store,
             hooks: OnceCell::new(),
@@ -100,6 +102,7 @@ impl Runtime {
             stored_runs: Rc::default(),
             guests,
             held: Rc::default(),
+            paused_guests: Rc::default(),
             shutdown: Rc::default(),
             own_work: Cell::new(0),
             last_reload: Rc::default(),

@@ -9,8 +9,8 @@ use crate::history::{RunClaim, RunPart, Status, StoredRun};
 use crate::memory::Reservation;
 use crate::program::{Loaded, ProgramKind};
 use crate::run::{
-    ApprovalAnswer, Budget, Checkpoint, Ending, Journal, LiveGuest, Mode, Pause, ReadCheckpoint, ReadJournal,
-    ReadStoredJournal, Replayer, Report, Run, RunResult,
+    ApprovalAnswer, Budget, Checkpoint, Ending, Journal, LiveGuest, Mode, Pause, PausedGuest, ReadCheckpoint,
+    ReadJournal, ReadStoredJournal, Replayer, Report, Run, RunResult,
 };
 use belljar_base::{Cause, Code, Failure, OrCancel, Task};
 use belljar_store::StoreError;
@@ -187,7 +187,8 @@ impl Runtime {
         router: (Rc<ToolRouter>, Rights),
     ) -> Result<(Run, LiveGuest<'_>), Failure> {
         let (journal, clock, id) = (saved.journal(), &*self.ports.clock, found.record.id());
-        let (mut run, guest) = self.rebuild(journal, router).await?;
+        let kept = if let Saved::Pause(_, pause) = saved { self.paused_guests.take(&pause.pause_id) } else { None };
+        let (mut run, guest) = self.rebuild(journal, router, kept).await?;
         let budget = |remaining, now| Rc::new(Budget::with(journal.spec.limits, remaining, now));
         match saved {
             Saved::Pause(_, pause) => {
@@ -325,6 +326,7 @@ impl Runtime {
         &self,
         journal: &Journal,
         router: (Rc<ToolRouter>, Rights),
+        kept: Option<PausedGuest>,
     ) -> Result<(Run, LiveGuest<'_>), Failure> {
         let (spec, clock) = (&journal.spec, &*self.ports.clock);
         let Loaded { guest, source } = self.guests.load(spec.language, &spec.code).await?;
@@ -332,6 +334,7 @@ impl Runtime {
         let mut run =
             Run::new(spec, source.as_deref(), Mode::Replay, router, Rc::new(Budget::new(spec.limits, now)), now)?;
         let mut guest = LiveGuest::new(guest, spec.limits, &self.memory, &self.ports, now)?;
+        kept.into_iter().for_each(|kept| kept.hand_to(&mut guest));
         Replayer { journal, clock }.follow(&mut run, &mut guest).await?;
         Ok((run, guest))
     }
@@ -345,7 +348,7 @@ impl Runtime {
             (limits.timeout_ms, limits.run_timeout_ms) = (own.timeout_ms, own.run_timeout_ms);
             limits.compute_ms = own.compute_ms;
             limits.memory_pages = limits.memory_pages.min(own.memory_pages);
-            let (run, guest) = self.rebuild(&journal, (self.router(), Rights::default())).await?;
+            let (run, guest) = self.rebuild(&journal, (self.router(), Rights::default()), None).await?;
             Replayer { journal: &journal, clock: &*self.ports.clock }.conclude(&run, &guest)
         };
         let run_result =

@@ -13,8 +13,8 @@ use crate::program::ProgramKind;
 use crate::provider::ToolProvider;
 use crate::reuse::Replies;
 use crate::run::{
-    CallCounts, Checkpoint, Driver, Ending, Exit, Journal, LiveGuest, LoggedEvent, Mode, PendingCall, RemainingBudget,
-    Report, Run, RunResult, RunSpec, Running, Snapshot, Step, Told, count_into, replies_of,
+    CallCounts, Checkpoint, Driver, Ending, Exit, Journal, LiveGuest, LoggedEvent, Mode, PausedGuest, PendingCall,
+    RemainingBudget, Report, Run, RunResult, RunSpec, Running, Snapshot, Step, Told, count_into, replies_of,
 };
 use crate::values::ScratchValues;
 use belljar_base::{CallLog, Failure, Task, json, pace};
@@ -105,12 +105,22 @@ impl<'a> RunSession<'a> {
         }
         let pending = run.failure().map(|_| run.pending()).unwrap_or_default();
         let reused = run.reuse.take().map(|reuse| reuse.replies);
-        let (mut run_result, event_log) = (run.into_result(), guest.into_event_log());
+        let (mut run_result, (event_log, guest)) = (run.into_result(), guest.into_parts());
+        // Cloudflare has no timer between requests to let go of it.
+        let is_kept = matches!(run_result.outcome.ending, Ending::Paused(_)) && !guest.may_be_abandoned();
+        let guest = is_kept.then_some(guest);
         let _reservation = self.runtime.memory.hold_result(event_log.bytes + run_result.payload_bytes(), clock);
         let entries = || event_log.whole(&self.spec.limits);
         if matches!(run_result.outcome.ending, Ending::Paused(_)) {
             match self.pause(&mut run_result, entries(), budget.remainder(clock.steady_ms()), reused.as_deref()).await {
-                Ok((ticket, journal)) => return self.report(run_result, Some(Ok(journal)), ticket),
+                Ok((ticket, journal)) => {
+                    if let Ending::Paused(pause) = &run_result.outcome.ending
+                        && let Some(guest) = guest.and_then(|guest| PausedGuest::keep(guest, event_log))
+                    {
+                        self.runtime.keep_paused_guest(pause.pause_id.clone(), guest);
+                    }
+                    return self.report(run_result, Some(Ok(journal)), ticket);
+                }
                 Err(failure) => run_result.outcome.ending = Ending::Error(failure),
             }
         }

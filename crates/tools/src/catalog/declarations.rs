@@ -21,16 +21,17 @@ impl Tool {
     fn parts(&self, refusal: Option<&str>, owner: &Owner) -> Parts {
         let (mut aliases, observed) = (Vec::new(), self.observed(owner));
         let prefix = self.path.to_string().replace('$', "$$").replace('.', "$");
+        let [input, output] = [&self.spec.input_schema, &self.spec.output_schema].map(|it| Some(it.as_ref()?.read()));
         let mut write =
             |schema, side: &str| Writer::write(schema, format!("{prefix}${side}"), side.is_empty(), &mut aliases);
-        let parameter = match &self.spec.input_schema {
+        let parameter = match input.as_deref() {
             Some(schema) => {
                 let optional = schema["required"].as_array().is_none_or(Vec::is_empty);
                 format!("args{}: {}", if optional { "?" } else { "" }, write(schema, ""))
             }
             None => "args?: unknown".to_owned(),
         };
-        let result = match (&self.spec.output_schema, observed.shape.as_deref()) {
+        let result = match (output.as_deref(), observed.shape.as_deref()) {
             (Some(schema), _) => write(schema, "$"),
             (None, Some(shape)) => write(shape, "$") + " /* observed, not declared */",
             (None, None) => "any /* no output schema */".to_owned(),

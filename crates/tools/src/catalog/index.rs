@@ -18,27 +18,25 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new<'a>(texts: impl IntoIterator<Item = Vec<(&'a str, f64)>>) -> Self {
+    pub fn new(texts: impl IntoIterator<Item = Vec<(impl AsRef<str>, f64)>>) -> Self {
         Self::tuned(texts, SATURATION, LENGTH_WEIGHT)
     }
 
-    pub fn tuned<'a>(
-        texts: impl IntoIterator<Item = Vec<(&'a str, f64)>>,
+    pub fn tuned(
+        texts: impl IntoIterator<Item = Vec<(impl AsRef<str>, f64)>>,
         saturation: f64,
         length_weight: f64,
     ) -> Self {
-        let counts: Vec<_> = texts.into_iter().map(weighted_stems).collect();
-        let texts = counts.len();
-        let lengths: Vec<f64> = counts.iter().map(|words| words.values().sum()).collect();
-        let mean_length = lengths.iter().sum::<f64>() / texts as f64;
-        let mut postings: HashMap<String, Vec<(usize, f64)>> = HashMap::new();
-        for (position, (words, length)) in counts.into_iter().zip(lengths).enumerate() {
-            let damping = saturation * (1.0 - length_weight + length_weight * length / mean_length);
-            for (word, count) in words {
-                postings.entry(word).or_default().push((position, count / (count + damping)));
-            }
+        let (mut postings, mut lengths) = (HashMap::<String, Vec<(usize, f64)>>::new(), Vec::<f64>::new());
+        for (position, words) in texts.into_iter().map(weighted_stems).enumerate() {
+            lengths.push(words.values().sum());
+            words.into_iter().for_each(|(word, count)| postings.entry(word).or_default().push((position, count)));
         }
-        Self { postings, texts }
+        let mean_length = lengths.iter().sum::<f64>() / lengths.len() as f64;
+        for (position, count) in postings.values_mut().flatten() {
+            *count /= *count + saturation * (1.0 - length_weight + length_weight * lengths[*position] / mean_length);
+        }
+        Self { postings, texts: lengths.len() }
     }
 
     pub(super) fn stems(&self) -> impl Iterator<Item = &str> {
@@ -72,10 +70,10 @@ impl Index {
     }
 }
 
-fn weighted_stems(parts: Vec<(&str, f64)>) -> HashMap<String, f64> {
+fn weighted_stems(parts: Vec<(impl AsRef<str>, f64)>) -> HashMap<String, f64> {
     let mut counts = HashMap::new();
     for (text, weight) in parts {
-        stems(text).into_iter().for_each(|stem| *counts.entry(stem).or_default() += weight);
+        stems(text.as_ref()).into_iter().for_each(|stem| *counts.entry(stem).or_default() += weight);
     }
     counts
 }

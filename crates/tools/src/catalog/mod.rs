@@ -21,6 +21,7 @@ pub use index::{Index, NAME_WEIGHT};
 use indexmap::IndexMap;
 pub use names::{Path, has_word, sanitise};
 pub use prepare::PrepareArguments;
+pub use schema::Schema;
 pub use search::{Hit, Ranking, Relevance};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -35,8 +36,8 @@ pub use usage::may_list_tools;
 #[serde(default, rename_all = "camelCase")]
 pub struct ToolSpec {
     pub description: String,
-    pub input_schema: Option<Value>,
-    pub output_schema: Option<Value>,
+    pub input_schema: Option<Schema>,
+    pub output_schema: Option<Schema>,
     pub annotations: Annotations,
     /// For a host tool: whether its own code must see a call before a person does.
     pub review: Option<Review>,
@@ -63,8 +64,14 @@ impl ToolSpec {
         matches!(self.review, Some(Review::MayAsk | Review::Asks))
     }
 
+    /// Of its description, and of the schemas that it keeps as text.
+    pub fn text_bytes(&self) -> usize {
+        self.description.len()
+            + self.input_schema.iter().chain(&self.output_schema).map(Schema::text_bytes).sum::<usize>()
+    }
+
     pub fn argument_rules(&self) -> Option<ArgumentRules<'_>> {
-        let (schema, leeway) = (Cow::Borrowed(self.input_schema.as_ref()?), Cow::Borrowed(&self.leeway));
+        let (schema, leeway) = (Cow::Borrowed(self.input_schema.as_ref()?.tree()), Cow::Borrowed(&self.leeway));
         // To a write, null may mean "clear this field", and leaving it out would quietly do something else.
         Some(ArgumentRules { schema, leeway, omits_nulls: self.annotations.is_read_only() })
     }

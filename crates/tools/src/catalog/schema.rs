@@ -1,11 +1,49 @@
-//! Reading a JSON Schema.
+//! Keeping and reading a JSON Schema.
 
 use percent_encoding::percent_decode_str;
+use serde::Deserialize;
 use serde_json::Value;
+use std::borrow::Cow;
+use std::cell::OnceCell;
 
 /// The values of `type`, without `integer`.
 pub const TYPE_NAMES: [&str; 6] = ["array", "boolean", "null", "number", "object", "string"];
 const MOST_PARTS: usize = 256;
+
+/// A tool's schema. A tree takes ten times the memory of its text, and most tools of a large catalog are never called.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Value")]
+pub struct Schema {
+    /// Empty if it was given as a tree.
+    text: Box<str>,
+    tree: OnceCell<Value>,
+}
+
+impl From<Value> for Schema {
+    fn from(tree: Value) -> Self {
+        Self { text: Box::default(), tree: tree.into() }
+    }
+}
+
+impl Schema {
+    pub fn as_text(tree: &Value) -> Self {
+        Self { text: belljar_base::json::text(tree).as_str().into(), tree: OnceCell::new() }
+    }
+
+    pub(super) fn text_bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// For one look.
+    pub fn read(&self) -> Cow<'_, Value> {
+        self.tree.get().map_or_else(|| Cow::Owned(serde_json::from_str(&self.text).unwrap_or_default()), Cow::Borrowed)
+    }
+
+    /// For what each call needs. It is kept from then on.
+    pub fn tree(&self) -> &Value {
+        self.tree.get_or_init(|| self.read().into_owned())
+    }
+}
 
 pub fn type_name(value: &Value) -> &'static str {
     match value {

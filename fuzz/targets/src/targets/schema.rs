@@ -56,7 +56,7 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn check(input: &[u8]) -> bool {
     let Some([document, arguments, name]) = parts(input) else { return false };
-    if let Ok(api) = Api::parse(document) {
+    if let Some(Ok(api)) = futures_util::FutureExt::now_or_never(Api::parse(document)) {
         api.server_url();
         let tools: Vec<_> = api.tools().collect();
         tools.iter().for_each(|(name, _)| check_request(&api, name, arguments));
@@ -66,7 +66,7 @@ fn check(input: &[u8]) -> bool {
     let Ok(schema) = serde_json::from_str::<Value>(document) else { return false };
     // A check may refuse only what is surely wrong.
     assert_eq!(check_arguments(&json!({ "anyOf": [false, { "const": schema }] }), document), Ok(()));
-    let spec = ToolSpec { description: name.to_owned(), input_schema: Some(schema), ..ToolSpec::default() };
+    let spec = ToolSpec { description: name.to_owned(), input_schema: Some(schema.into()), ..ToolSpec::default() };
     check_tools(vec![(name.to_owned(), spec.clone()), (name.replace('-', "_"), spec)], arguments);
     true
 }
@@ -77,7 +77,7 @@ fn check_tools(tools: Vec<(String, ToolSpec)>, json: &str) {
     for tool in catalog.tools() {
         assert_eq!(catalog.find(&tool.path.to_string()).map(|found| &found.name), Some(&tool.name));
         if as_json(json).is_some() {
-            _ = tool.spec.input_schema.as_ref().map(|schema| check_arguments(schema, json));
+            _ = tool.spec.input_schema.as_ref().map(|schema| check_arguments(schema.tree(), json));
             tool.observe(json, &None);
             tool.observe(r#"{"a":[]}"#, &None);
         }

@@ -17,7 +17,18 @@ void belljar_free_shape(JSContext *ctx, JSShape *shape)
 JSValue belljar_new_record(JSContext *ctx, JSShape *shape, JSValue *values)
 {
     static_assert(sizeof(JSProperty) == sizeof(JSValue), "a data property is its value");
-    return JS_NewObjectFromShape(ctx, js_dup_shape(shape), JS_CLASS_OBJECT, (JSProperty *)values);
+    size_t bytes = max_uint32(sizeof(JSObject), offsetof(JSObject, u) + sizeof(JSProperty) * shape->prop_size);
+    js_trigger_gc(ctx->rt, bytes);
+    JSObject *object = js_malloc(ctx, bytes);
+    if (!object)
+        abort();
+    *object = (JSObject){.class_id = JS_CLASS_OBJECT, .extensible = true, .shape = js_dup_shape(shape)};
+    object->prop = (JSProperty *)&object->u;
+    for (int index = 0; index < shape->prop_count; index++)
+        object->prop[index].u.value = values[index];
+    JS_REF_COUNT(object) = 1;
+    add_gc_object(ctx->rt, &object->header, JS_GC_OBJ_TYPE_JS_OBJECT);
+    return JS_MKPTR(JS_TAG_OBJECT, object);
 }
 
 JSValue belljar_new_ascii(JSContext *ctx, const char *text, size_t length)

@@ -5,6 +5,11 @@ use super::text::Text;
 use crate::engine::{Key, Shape, Value};
 
 const SLOTS: usize = 64;
+/// For strings of more than a word, such as dates and the names of states.
+const PHRASE_SLOTS: usize = 2_048;
+const PHRASE_BYTES: usize = 32;
+/// A run that has had fewer would not earn back their table.
+const PHRASES_BEFORE_TABLE: u32 = 8_192;
 const WORD_BYTES: usize = size_of::<u64>();
 
 /// A string of the JSON that is being read, with its first bytes as a number.
@@ -63,8 +68,17 @@ fn hash_of(names: &[Name]) -> u64 {
     names.iter().fold(0, |hash, name| mix(hash, name.head.wrapping_add(name.text.bytes.len() as u64)))
 }
 
+/// A string is kept only when it comes twice, so that unique ones push out no others.
+#[derive(Default)]
+struct PhraseSlot {
+    kept: Option<(Known, Value)>,
+    missed: u32,
+}
+
 pub struct Memo {
     strings: [(u64, Value); SLOTS],
+    phrases: Vec<PhraseSlot>,
+    phrase_count: u32,
     keys: [Option<(Known, Key)>; SLOTS],
     layouts: [Option<(Box<[Known]>, Shape)>; SLOTS],
     /// The hash of the last object that found no layout. One is kept only for keys that come twice.
@@ -75,6 +89,8 @@ impl Memo {
     pub const fn new() -> Self {
         Self {
             strings: [const { (u64::MAX, Value::UNDEFINED) }; SLOTS],
+            phrases: Vec::new(),
+            phrase_count: 0,
             keys: [const { None }; SLOTS],
             layouts: [const { None }; SLOTS],
             missed: [0; SLOTS],
@@ -84,13 +100,34 @@ impl Memo {
     #[inline]
     pub fn string(&mut self, name: Name) -> Value {
         if name.text.bytes.len() > WORD_BYTES {
-            return name.text.value();
+            return self.phrase(name);
         }
         let slot = &mut self.strings[slot_of(mix(0, name.head))];
         if slot.0 != name.head {
             *slot = (name.head, name.text.value());
         }
         slot.1.duplicate()
+    }
+
+    fn phrase(&mut self, name: Name) -> Value {
+        let bytes = name.text.bytes;
+        let Some(last) = bytes.last_chunk().filter(|_| bytes.len() <= PHRASE_BYTES) else { return name.text.value() };
+        let hash = (mix(mix(0, name.head), u64::from_le_bytes(*last)) >> u32::BITS) as u32;
+        let Some(slot) = self.phrases.get_mut((hash >> (u32::BITS - PHRASE_SLOTS.ilog2())) as usize) else {
+            self.phrase_count += 1;
+            if self.phrase_count == PHRASES_BEFORE_TABLE {
+                self.phrases.resize_with(PHRASE_SLOTS, PhraseSlot::default);
+            }
+            return name.text.value();
+        };
+        if let Some((_, value)) = slot.kept.as_ref().filter(|(known, _)| known.is(&name)) {
+            return value.duplicate();
+        }
+        let value = name.text.value();
+        if std::mem::replace(&mut slot.missed, hash) == hash {
+            slot.kept = Some((Known::of(&name), value.duplicate()));
+        }
+        value
     }
 
     pub fn key(&mut self, name: &Name) -> Key {

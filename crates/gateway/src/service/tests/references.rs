@@ -1,4 +1,5 @@
 use super::*;
+use crate::openapi::{File, Linker, Place};
 
 fn to(reference: &str) -> Value {
     json!({ "$ref": reference })
@@ -124,10 +125,12 @@ fn circles_and_endless_chains_end() {
     rig.assert_warns(&["goes round in a circle", "one parameter can't be read"]);
 
     let (mut warnings, mut files) = (Warnings::default(), 1);
-    let mut linker =
-        crate::openapi::Linker::new(&with_parameter("0").to_string(), crate::openapi::Place::File("a".into())).unwrap();
+    let file = |value: Value| {
+        futures_util::FutureExt::now_or_never(File::from_text(&value.to_string(), &|| unreachable!())).unwrap().unwrap()
+    };
+    let mut linker = Linker::new(file(with_parameter("0")), Place::File("a".into())).unwrap();
     while let Some(place) = linker.wanted(&mut warnings).pop() {
-        linker.add(place.clone(), Ok((to(&files.to_string()).to_string(), place)));
+        linker.add(place.clone(), Ok((file(to(&files.to_string())), place)));
         files += 1;
     }
     assert!(files == 4096 && warnings.sentences()[0].contains("more than 4096 files"));

@@ -57,10 +57,10 @@ impl Scorer {
     }
 }
 
-fn parts_of(tool: &Tool) -> Vec<(&str, f64)> {
+fn parts_of(tool: &Tool) -> Vec<(String, f64)> {
     let mut parts = vec![(&*tool.name, NAME_WEIGHT), (&tool.spec.description, 1.0)];
-    let Some(root) = &tool.spec.input_schema else { return parts };
-    for (name, schema) in properties(root) {
+    let root = tool.spec.input_schema.as_ref().map(|schema| schema.read()).unwrap_or_default();
+    for (name, schema) in properties(&root) {
         parts.extend([(name.as_str(), 1.0), (schema["description"].as_str().unwrap_or_default(), DETAIL_WEIGHT)]);
         let referenced = schema["$ref"].as_str().and_then(|it| root.pointer(it.strip_prefix('#')?));
         let schema = referenced.unwrap_or(schema);
@@ -69,7 +69,7 @@ fn parts_of(tool: &Tool) -> Vec<(&str, f64)> {
         let fields = properties(schema).map(|(field, _)| field.as_str());
         parts.extend(choices.chain(fields).take(MOST_INNER_NAMES).map(|text| (text, 1.0)));
     }
-    parts
+    parts.into_iter().map(|(text, weight)| (text.to_owned(), weight)).collect()
 }
 
 fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
