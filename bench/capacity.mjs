@@ -11,12 +11,22 @@ import { runAsScript, ScriptError } from "../scripts/lib/run.mjs";
 import { scratchFolder } from "../tests/support/paths.mjs";
 import { alone, residentMegabytes } from "./alone.mjs";
 import { generatedDocument } from "./generated-document.mjs";
+import { onWorkerd } from "./runners.mjs";
 import { SIEVE } from "./workloads.mjs";
 
 const READ_ONLY = { readOnlyHint: true };
 const OPERATIONS = 1_234;
 const [PAGE_ROWS, MOST_PAGES] = [5_000, 200];
 const IDLE_MS = 120_000;
+const EDGE_RUNS = 200;
+
+async function waitAtTheEdge() {
+  const run = await onWorkerd("waiting-worker.mjs")();
+  const answers = await Promise.all(Array.from({ length: EDGE_RUNS }, () => run(String(EDGE_RUNS))));
+  await run.close();
+  assert.ok(!answers.includes(false), "a run did not go on as it was");
+  return [["runs that wait at once", Math.max(...answers.filter(Number.isInteger)), { least: EDGE_RUNS }]];
+}
 
 async function listDocument(isolation, spec) {
   // The core is the first instance that this thread makes.
@@ -33,12 +43,13 @@ async function listDocument(isolation, spec) {
   stalls.enable();
   const { tools } = await jar.status();
   assert.ok(tools > 1_000, `it has only ${tools} tools`);
-  await jar.search({ query: "get one thing" });
   await sleep(10);
+  stalls.disable();
+  assert.ok((await jar.search({ query: "get" })).tools.length > 0);
   await jar.close();
   return [
     ["the core's memory, MiB", memory.buffer.byteLength / 2 ** 20, { most: 20 }],
-    ["the longest stall, ms", stalls.max / 1e6, { most: 100 }],
+    ["the longest stall while listing, ms", stalls.max / 1e6, { most: 100 }],
   ];
 }
 
@@ -85,6 +96,7 @@ const day = (id) => new Date(Date.UTC(2024, 0, 1 + (id % 365))).toISOString().sl
 
 /** Each gives rows of a name, a figure and its target. */
 const cases = {
+  edge: waitAtTheEdge,
   document: (spec) => listDocument("worker", spec),
   "document-inline": (spec) => listDocument("inline", spec),
   rows: () => mostRows((id) => ({ day: day(id) })),

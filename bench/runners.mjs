@@ -23,7 +23,7 @@ async function compiledSieve() {
  * The tools live in the Worker, and each run is one request over loopback. It goes by node:http straight to the Worker,
  * because `fetch` and miniflare's router together cost more than a short run.
  */
-const onWorkerd = (entry) => async () => {
+export const onWorkerd = (entry) => async () => {
   const needed = ["esbuild", "miniflare", "node:http", "node:stream/consumers"];
   const [{ build }, { Miniflare }, { request }, { json }] = await Promise.all(needed.map((name) => import(name)));
   const dist = join(import.meta.dirname, "..", "dist");
@@ -50,10 +50,9 @@ const onWorkerd = (entry) => async () => {
     unsafeDirectSockets: [{ host: "127.0.0.1" }],
   });
   const url = await workerd.unsafeGetDirectURL();
-  return (code) =>
-    new Promise((resolve, reject) => request(url, { method: "POST" }, resolve).on("error", reject).end(code)).then(
-      json,
-    );
+  const post = (body) =>
+    new Promise((resolve, reject) => request(url, { method: "POST" }, resolve).on("error", reject).end(body));
+  return Object.assign((body) => post(body).then(json), { close: () => workerd.dispose() });
 };
 
 const peer = (name) => () => peers[name](tools);

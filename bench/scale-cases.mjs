@@ -126,7 +126,7 @@ export const cases = {
   "pauses: with work between": [USUAL_PAUSES, pauses("for (let j = 0; j < 20000; j++);")],
   "source: statements": [USUAL_LINES, lines((n) => `s += Math.abs(${n});`)],
   "source: constants": [USUAL_LINES, lines((n) => `const c${n} = ${n}; s += c${n};`)],
-  "source: functions": [USUAL_LINES, lines((n) => `function f${n}(): number { return ${n} } s += f${n}();`)],
+  "source: functions": [USUAL_LINES, lines((n) => `function f${n}() { return ${n} } s += f${n}();`)],
   "source: blocks": [USUAL_LINES, lines((n) => `for (const n of [${n}]) { s += n; }`)],
   "document: JSON": [USUAL_OPERATIONS, document((value) => JSON.stringify(value, null, 2))],
   "document: YAML": [USUAL_OPERATIONS, document((value) => dump(value))],

@@ -6,7 +6,7 @@ import { setUp } from "./setup.mjs";
 
 const BENCHMARKS = ["peers", "overhead", "compile", "fuel", "catalog", "workspace", "waiting"];
 /** These take minutes or need files, so they run only when they are named. */
-const BY_NAME = ["fairness", "jobs", "scale", "search", "soak"];
+const BY_NAME = ["capacity", "fairness", "jobs", "scale", "search", "soak"];
 
 await runAsScript(import.meta.url, async (args) => {
   const firstFlag = args.findIndex((arg) => arg.startsWith("--"));

@@ -1,5 +1,5 @@
 // Sets up, then builds the package into dist/. With --release it is fully optimised, which takes longer.
-import { chmodSync, copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { buildCompilers } from "./compiler.mjs";
@@ -22,7 +22,7 @@ const WASM_OPT = join(root, "node_modules", "binaryen", "bin", "wasm-opt");
 
 const ADAPTERS = ["ai-sdk", "openai-agents", "langchain", "webmcp"];
 
-const HOST_CRATES = ["core", "agent", "interpreter"];
+const HOST_CRATES = ["core", "agent", "interpreter", "loaded"];
 const packages = (names) => names.flatMap((name) => ["-p", `${name}-wasm`]);
 
 /** Cargo shares compiled crates only between commands that name the same packages, since those decide the features. */
@@ -112,7 +112,7 @@ async function bundleHosts() {
   const node = { platform: "node", packages: "external" };
   const workerd = { external: ["*.wasm", "*.bin", "cloudflare:workers"] };
   const source = (await bundle(["hosts/workerd/loaded.ts"], { ...workerd, write: false })).outputFiles[0].text;
-  const hash = digestOf(["dist/core.wasm", "dist/interpreter.wasm", "hosts/workerd/loaded.ts"]).slice(0, 16);
+  const hash = digestOf(["dist/core.wasm", "dist/loaded.bin", "hosts/workerd/loaded.ts"]).slice(0, 16);
   await Promise.all([
     bundle(
       {
@@ -169,11 +169,12 @@ export async function build(env, { release = false, testing = false } = {}) {
     isStarterSmall ? link(env, "smallest", ["starter"]) : [],
     link(env, "guest", ["javascript", "javascript-full"]),
   ]);
-  const [core, agent, interpreter, starter] = [...linked, ...small];
+  const [core, agent, interpreter, loaded, starter] = [...linked, ...small];
   const inputs = [
     core,
     agent,
     interpreter,
+    loaded,
     starter,
     ...guests,
     "README.md",
@@ -192,12 +193,12 @@ export async function build(env, { release = false, testing = false } = {}) {
     rmSync(dist, { recursive: true, force: true });
     mkdirSync(dist);
     await together(
-      Object.entries({ core, agent, interpreter, starter }).map(([name, wasm]) =>
+      Object.entries({ core, agent, interpreter, loaded, starter }).map(([name, wasm]) =>
         bind(env, name, wasm, small.includes(wasm)),
       ),
     );
     // The Worker Loader takes bytes, and importing a .wasm file gives a compiled module.
-    copyFileSync(join(dist, "interpreter.wasm"), join(dist, "interpreter.bin"));
+    renameSync(join(dist, "loaded.wasm"), join(dist, "loaded.bin"));
     const { bundleGuest } = await loadCore();
     writeFileSync(join(dist, "javascript.wasm"), await buildJavaScriptGuest(guests[0], "runtime", bundleGuest));
     writeFileSync(join(dist, "javascript-full.wasm"), await buildJavaScriptGuest(guests[1], "stdlib", bundleGuest));

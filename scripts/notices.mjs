@@ -5,7 +5,14 @@ import { dirname, join } from "node:path";
 import { root } from "./lib/run.mjs";
 import { WASM_TARGET } from "./lib/rust-tools.mjs";
 
-const LINKED_CRATES = ["core-wasm", "agent-wasm", "interpreter-wasm", "starter-wasm", "javascript-full-wasm"];
+const LINKED_CRATES = [
+  "core-wasm",
+  "agent-wasm",
+  "interpreter-wasm",
+  "loaded-wasm",
+  "starter-wasm",
+  "javascript-full-wasm",
+];
 const BUNDLED_PACKAGES =
   /^(assemblyscript|@cloudflare\/workers-oauth-provider|jose|preact|@preact\/|@codemirror\/|@lezer\/|buffer|dompurify|marked|js-yaml|make-plural|path-browserify|.*-polyfill)/;
 

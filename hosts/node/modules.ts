@@ -1,9 +1,9 @@
 // The package's wasm files, each compiled once for the process.
-import { readFile } from "node:fs/promises";
 import { createBindings } from "#core";
 import { once } from "../shared/once.js";
 
-const load = async (url: URL) => WebAssembly.compile(await readFile(url));
+/** Reading in the background would take several times as long, at a moment when there is nothing else to do. */
+const load = async (url: URL) => WebAssembly.compile(process.getBuiltinModule("node:fs").readFileSync(url));
 
 export const loadCore = once(() => load(new URL("./core.wasm", import.meta.url)));
 const small = once(() => load(new URL("./javascript.wasm", import.meta.url)));

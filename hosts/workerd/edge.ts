@@ -2,8 +2,8 @@
 import type { Edge, EdgeInstance } from "#core";
 import { createBindings } from "#interpreter";
 import type { CloudflareBindings } from "../shared/types.js";
-import interpreterBytes from "./interpreter.bin";
 import interpreter from "./interpreter.wasm";
+import loaded from "./loaded.bin";
 
 type StepStub = ((event: Uint8Array, fuel: number) => Promise<unknown>) & Record<symbol, () => void>;
 
@@ -17,7 +17,7 @@ const REFUSED = 422;
 const interpret: Edge["instantiate"] = (module, _hash, initial, maximum) => {
   const bindings = createBindings();
   bindings.initSync({ module: interpreter });
-  const stepper = bindings.Stepper.interpret(module, initial, maximum);
+  const stepper = new bindings.Stepper(module, initial, maximum);
   return { step: async (event, fuel) => stepper.step(event, fuel), dispose() {} };
 };
 
@@ -28,7 +28,7 @@ function load(loader: Loader, ...[module, hash, initial, maximum]: Parameters<Ed
     modules: {
       "main.js": LOADED_WORKER.source,
       "guest.wasm": { wasm: module.slice().buffer },
-      "interpreter.wasm": { wasm: interpreterBytes.slice(0) },
+      "loaded.wasm": { wasm: loaded.slice(0) },
     },
     globalOutbound: null,
   }));

@@ -280,7 +280,7 @@ impl System for Simulation {
         self.launcher.borrow().as_ref().map(|launch| launch()).ok_or_else(offline)
     }
 
-    fn read_file(&self, _: &str) -> Task<'static, Result<Vec<u8>, HostError>> {
+    fn read_file(&self, _: &str) -> Task<'static, Result<Vec<Vec<u8>>, HostError>> {
         Box::pin(async { Err(offline()) })
     }
 }

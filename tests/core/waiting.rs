@@ -71,9 +71,13 @@ impl Instance for Counted<(Box<dyn Instance>, Rc<()>)> {
 }
 
 fn counted_world(limits: Value) -> (World, Rc<Census>) {
+    counted_world_with(json!({ "limits": limits }))
+}
+
+fn counted_world_with(options: Value) -> (World, Rc<Census>) {
     let census = Rc::new(Census::default());
     let engine = Rc::new(Counted(Interpreter::default(), census.clone()));
-    (World::with_engine(json!({ "limits": limits }), engine).expect("valid"), census)
+    (World::with_engine(options, engine).expect("valid"), census)
 }
 
 /// Starts `count` runs of one page at once. Each does `first`, makes `calls` calls in turn, and ends with their number.
@@ -120,6 +124,62 @@ fn while_there_is_room_no_run_is_rebuilt() {
 fn pages_that_were_given_up_let_other_runs_start() {
     let limits = json!({ "waitingMemoryPages": 3, "memoryPages": 2, "totalMemoryPages": 5, "queueTimeoutMs": 0 });
     assert_eq!(run_together(&counted_world(limits).0, 20, "", 1), all_give(20, 1));
+}
+
+#[test]
+fn small_instances_make_room_for_a_run_that_could_grow_to_its_maximum() {
+    let (world, census) = counted_world(json!({ "memoryPages": 16, "totalMemoryPages": 24, "queueTimeoutMs": 0 }));
+    assert_eq!(run_together(&world, 200, "", 2), all_give(200, 2));
+    assert_eq!(world.log()[..200], ["write at 0"; 200]);
+    assert_eq!(census.most_alive.get(), 9, "eight that wait, and the one that steps");
+}
+
+#[test]
+fn a_document_takes_its_part_of_the_budget() {
+    let most_alive = |description: String| {
+        let spec =
+            json!({ "openapi": "3.0.0", "info": { "description": description }, "paths": { "/a": { "get": {} } } });
+        let (world, census) = counted_world_with(json!({
+            "limits": { "memoryPages": 16, "totalMemoryPages": 24 },
+            "openapi": { "api": { "spec": spec, "baseUrl": "https://api.test" } },
+        }));
+        assert_eq!(run_together(&world, 1, "", 1), all_give(1, 1));
+        assert_eq!(run_together(&world, 20, "", 1), all_give(20, 1));
+        census.most_alive.get()
+    };
+    assert_eq!([most_alive(String::new()), most_alive("x".repeat(3 << 16))], [9, 6]);
+}
+
+/// Runs a program of three pauses. `meanwhile` comes before each answer.
+fn pause_thrice(limits: Value, meanwhile: impl Fn(&World)) -> Rc<Census> {
+    let (world, census) = counted_world_with(json!({ "limits": limits, "tools": { "write": {} }, "ask": ["write"] }));
+    let mut outcome = run_together(&world, 1, "", 3).remove(0);
+    for _ in 0..3 {
+        meanwhile(&world);
+        outcome = world.answer(&outcome, true);
+    }
+    assert_eq!((outcome, world.log().len()), (all_give(1, 3).remove(0), 3));
+    assert_eq!(Rc::strong_count(&census.alive), 1, "none is left");
+    census
+}
+
+#[test]
+fn a_prompt_answer_repeats_none_of_the_programs_work() {
+    let census = pause_thrice(json!({}), |world| world.simulation.pass(59_000.0));
+    assert_eq!((census.made.get(), census.steps.get()), (1, 4));
+}
+
+#[test]
+fn a_paused_run_soon_gives_up_its_instance_and_is_replayed() {
+    assert_eq!(pause_thrice(json!({}), |world| world.simulation.pass(61_000.0)).made.get(), 4);
+    assert_eq!(pause_thrice(json!({ "waitingMemoryPages": 0 }), |_| ()).made.get(), 4);
+}
+
+#[test]
+fn a_paused_runs_instance_keeps_no_other_run_out() {
+    let limits = json!({ "memoryPages": 2, "totalMemoryPages": 2, "concurrentRuns": 1, "queueTimeoutMs": 0 });
+    let census = pause_thrice(limits, |world| assert_eq!(run_together(world, 1, "", 0), all_give(1, 0)));
+    assert_eq!(census.most_alive.get(), 1);
 }
 
 #[test]

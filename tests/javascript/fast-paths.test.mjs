@@ -160,3 +160,49 @@ test("maps keep every key, on either side of the size of the largest record", as
   const input = [255, 256, 256, 256, 257, 257, 300, 256].map(map);
   assert.deepEqual(await jar.execute({ code: "return input", input }), { stdout: "", result: input });
 });
+
+/** From the third on, rows with the same keys have their properties inline. */
+const ROWS = [1, 2, 6, 7, 20].flatMap((count) =>
+  Array(4).fill(Object.fromEntries(Array.from({ length: count }, (_, n) => [`k${n}`, n % 2 ? [n] : `text ${n}`]))),
+);
+
+for (const change of [
+  "for (let n = 0; n < 30; n++) row['new' + n] = [n]",
+  "for (const key of Object.keys(row).slice(1)) delete row[key]; row.last = 1",
+  "Object.defineProperty(row, 'k0', { get: () => 7, enumerable: true }); row.more = row.k0",
+  "Object.setPrototypeOf(row, { inherited: 1 }); row.more = row.inherited; Object.freeze(row)",
+  "row.self = row; new WeakMap().set(row, row); delete row.self",
+]) {
+  test(`a reply's rows can be changed: ${change}`, async () => {
+    const code = `for (const row of input) { ${change} } return input`;
+    const result = await AsyncFunction("input", code)(JSON.parse(JSON.stringify(ROWS)));
+    assert.deepEqual(await jar.execute({ code, input: ROWS }), {
+      stdout: "",
+      result: JSON.parse(JSON.stringify(result)),
+    });
+  });
+}
+
+test("a long reply's repeated strings are told apart by all of their text", async () => {
+  const input = Array.from({ length: 30_000 }, (_, n) => `the same ${n % 500} at both ends${"é\n".slice(0, n % 3)}`);
+  assert.deepEqual((await jar.execute({ code: "return input", input })).result, input);
+});
+
+const MANY_VARIABLES = Array.from({ length: 100 }, (_, n) => `const c${n} = ${n};`).join(" ");
+
+for (const code of [
+  "const seen = [c0, c99]; { const c5 = 'inner'; seen.push(c5, (() => c5)()) } return [seen, c5, (() => c5)()]",
+  "{ const gone = 1 } { const gone = 2 } { const gone = 3; c1 } return [typeof gone, (() => typeof gone)()]",
+  "{ let Math = 1 } { var v = 2 } return [Math.abs(-c3), v, (() => [Math.abs(-1), v])()]",
+  "const seen = []; for (let n = 0; n < 3; n++) for (const m of [n]) { const n = m * 2; seen.push(() => n) } return seen.map((f) => f())",
+  "try { c7 = 1 } catch (error) { return [error.name, c7] }",
+  "try { early; } catch (error) { var name = error.name } const early = 1; return name",
+  `return Function("${MANY_VARIABLES} let r; with ({ c1: 'with' }) { r = [c1, c2, (() => c1)()]; c1 = 0 } return [r, c1]")()`,
+  `return Function("a = 1, b = () => typeof c1", "${MANY_VARIABLES} return [a, b(), c1, eval('c2')]")()`,
+  ...["const c50 = 1", "var c50", "var v; let v", "{ var c1 }"].map(
+    (again) => `try { Function("${MANY_VARIABLES} ${again}") } catch (error) { return error.name }`,
+  ),
+]) {
+  test(`among many variables: ${titleOf(code.replaceAll(MANY_VARIABLES, ""))}`, () =>
+    assertAsOnNode(`${MANY_VARIABLES} ${code}`));
+}

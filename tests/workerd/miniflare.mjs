@@ -10,7 +10,7 @@ export const serverOptions = (bindings) => ({
   host: "127.0.0.1",
   modules: [
     { type: "ESModule", path: config.main },
-    { type: "Data", path: inCheckout("dist/interpreter.bin") },
+    { type: "Data", path: inCheckout("dist/loaded.bin") },
     ...["core", "interpreter", "javascript", "javascript-full"].map((name) => ({
       type: "CompiledWasm",
       path: inCheckout(`dist/${name}.wasm`),

@@ -115,6 +115,17 @@ test("many small runs can wait at once, though each might grow to 64 MiB", async
   assert.ok(Math.max(...spans.map(([start]) => start)) < Math.min(...spans.map(([, end]) => end)), "they all overlap");
 });
 
+test("200 small runs wait at once, and each goes on as it was", async () => {
+  const code = `const [began, luck] = [Date.now(), Math.random()];
+    console.log(luck);
+    await new Promise((go) => setTimeout(go, 8_000));
+    return { began, ended: Date.now(), stdout: luck + "\\n" };`;
+  const outcomes = await Promise.all(Array.from({ length: 200 }, () => run({ code })));
+  for (const { stdout, result, error } of outcomes) assert.equal(stdout, result?.stdout ?? error);
+  const times = (key) => outcomes.map(({ result }) => result[key]);
+  assert.ok(Math.max(...times("began")) < Math.min(...times("ended")));
+});
+
 test("while a large run holds the memory, others get 503 with Retry-After", async () => {
   const cancel = await startCancellable(
     `const held = new Uint8Array(45 << 20); ${waiting(25_000)} return held.length;`,

@@ -33,14 +33,15 @@ pub trait System {
     fn is_local(&self) -> bool;
     /// `settings` is an entry of `mcpServers` with a list of its `secrets`, as JSON.
     fn start_process(&self, name: &str, settings: &str) -> Result<Process, HostError>;
-    fn read_file(&self, path: &str) -> Task<'static, Result<Vec<u8>, HostError>>;
+    /// In pieces, which its reader can free as it goes.
+    fn read_file(&self, path: &str) -> Task<'static, Result<Vec<Vec<u8>>, HostError>>;
     /// `path` starts from the folder of `document`. It fails if dots or a link lead out of that folder.
     fn read_file_beside(
         &self,
         _document: &str,
         _path: &str,
         _most_bytes: usize,
-    ) -> Task<'static, Result<Vec<u8>, HostError>> {
+    ) -> Task<'static, Result<Vec<Vec<u8>>, HostError>> {
         Box::pin(async { Err(HostError("this host has no files".into())) })
     }
     /// For a label of the Encoding Standard that the host knows.

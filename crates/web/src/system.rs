@@ -3,6 +3,7 @@
 use super::host::{ByteSource, Host};
 use super::services::parsed;
 use super::{host_error, tasks};
+use belljar_base::offload::LARGE_BYTES;
 use belljar_base::{HostError, Process, System, Task, TextDecoder, json};
 use belljar_wire::fetch::{Http, HttpError, Incoming, Outgoing};
 use futures_util::FutureExt;
@@ -110,7 +111,7 @@ impl System for Host {
         !self.has_replicas() && self.local().is_some_and(|local| local.has_ended(process_name))
     }
 
-    fn read_file(&self, path: &str) -> Task<'static, Result<Vec<u8>, HostError>> {
+    fn read_file(&self, path: &str) -> Task<'static, Result<Vec<Vec<u8>>, HostError>> {
         file_bytes(self.local().map(|local| local.read_file(path)))
     }
 
@@ -119,7 +120,7 @@ impl System for Host {
         document: &str,
         path: &str,
         most_bytes: usize,
-    ) -> Task<'static, Result<Vec<u8>, HostError>> {
+    ) -> Task<'static, Result<Vec<Vec<u8>>, HostError>> {
         file_bytes(self.local().map(|local| local.read_file_beside(document, path, most_bytes)))
     }
 
@@ -128,10 +129,12 @@ impl System for Host {
     }
 }
 
-fn file_bytes(reading: Option<Promise>) -> Task<'static, Result<Vec<u8>, HostError>> {
+fn file_bytes(reading: Option<Promise>) -> Task<'static, Result<Vec<Vec<u8>>, HostError>> {
     let reading = reading.map(JsFuture::from);
     Box::pin(async move {
         let bytes = reading.ok_or_else(|| HostError("this host has no files".into()))?.await.map_err(host_error)?;
-        Ok(bytes.unchecked_into::<Uint8Array>().to_vec())
+        let bytes: Uint8Array = bytes.unchecked_into();
+        let piece = |start: u32| bytes.subarray(start, start.saturating_add(LARGE_BYTES as u32)).to_vec();
+        Ok((0..bytes.length()).step_by(LARGE_BYTES).map(piece).collect())
     })
 }

@@ -88,7 +88,7 @@ impl System for FakeSystem {
         Err(HostError("no processes".into()))
     }
 
-    fn read_file(&self, _: &str) -> Task<'static, Result<Vec<u8>, HostError>> {
+    fn read_file(&self, _: &str) -> Task<'static, Result<Vec<Vec<u8>>, HostError>> {
         Box::pin(future::err(HostError("no files".into())))
     }
 

@@ -32,17 +32,6 @@ async fn finish<T, E>(mut advance: impl FnMut() -> Result<Option<T>, E>, turn: T
     }
 }
 
-/// Cuts from the end, so that each piece can lie where the one before it has made room.
-pub fn into_pieces(mut text: Vec<u8>) -> Vec<Vec<u8>> {
-    let mut pieces = Vec::new();
-    while !text.is_empty() {
-        pieces.push(text.split_off(text.len().saturating_sub(LARGE_BYTES)));
-        text.shrink_to_fit();
-    }
-    pieces.reverse();
-    pieces
-}
-
 impl File {
     fn new(mut content: Node, nodes: &Interner) -> Self {
         let has_names = ["$id", "$anchor", "$dynamicAnchor"].iter().any(|keyword| nodes.has_string(keyword));

@@ -33,7 +33,7 @@ use belljar_tools::ToolSpec;
 use belljar_wire::fetch::Outgoing;
 use document::Version;
 pub use error::{DocumentError, RequestError};
-pub(crate) use file::{File, into_pieces};
+pub(crate) use file::File;
 use indexmap::IndexMap;
 pub(crate) use linker::Linker;
 use node::Node;

@@ -7,7 +7,7 @@ use super::servers::{ListedUrls, Servers};
 use super::watched::Watched;
 use crate::egress::{Egress, is_loopback};
 use crate::endpoint::Endpoint;
-use crate::openapi::{Api, DocumentError, File, Linker, Place, Warnings, into_pieces};
+use crate::openapi::{Api, DocumentError, File, Linker, Place, Warnings};
 use crate::ports::Ports;
 use crate::rejection::{Rejection, Remedy};
 use crate::settings::{SettingsError, parse_url};
@@ -206,13 +206,13 @@ impl<'a> Loader<'a> {
     }
 
     async fn read_file(&self, path: &str, beside: Option<&str>) -> Result<Body, ServiceError> {
-        let bytes = match beside {
+        let pieces = match beside {
             Some(document) => self.ports.system.read_file_beside(document, path, self.bytes_left.get()).await?,
             None => self.ports.system.read_file(path).await?,
         };
         // A file that the operator has named may be of any size.
-        self.count(if beside.is_some() { bytes.len() } else { 0 })?;
-        Ok(Body { pieces: into_pieces(bytes), content_type: None })
+        self.count(if beside.is_some() { pieces.iter().map(Vec::len).sum() } else { 0 })?;
+        Ok(Body { pieces, content_type: None })
     }
 
     async fn download(

@@ -10,6 +10,8 @@ pub struct IdleInstance {
     pub pages: u32,
     /// Until then, rebuilding it would cost more than its memory is worth.
     pub spare_from_ms: f64,
+    /// Its run does not count on having it.
+    pub is_paused: bool,
 }
 
 pub struct IdleInstances {
@@ -40,9 +42,8 @@ impl IdleInstances {
         self.pages > self.capacity_pages
     }
 
-    /// The oldest that can be spared, unless it is that owner's.
-    pub fn take_oldest(&mut self, spared: u64, now_ms: f64) -> Option<IdleInstance> {
-        let (ticket, _) = self.instances.iter().find(|(_, it)| it.owner != spared && it.spare_from_ms <= now_ms)?;
+    pub fn take_oldest(&mut self, may_go: impl Fn(&IdleInstance) -> bool) -> Option<IdleInstance> {
+        let (ticket, _) = self.instances.iter().find(|(_, it)| may_go(it))?;
         self.take(*ticket)
     }
 }

@@ -1,7 +1,7 @@
 //! Shares `totalMemoryPages` among runs, requests and responses, by what each really uses, and bounds the runs' number.
 //!
 //! One event may grow a run to its maximum, so a run grows only while that would fit beside the others as they are.
-//! To make that room, the instances of runs that wait are dropped first.
+//! To make that room, the small instances of runs that wait are dropped first.
 //! Runs that step side by side may overshoot together, so the largest can always go on, and none wait in a circle.
 
 mod idle;
@@ -28,6 +28,9 @@ const POLL_MS: f64 = 20.0;
 const MOST_STARTING: usize = 48;
 /// The core's own memory is 32-bit and never shrinks, so it gets a quarter of the budget, and no more than this.
 const CORE_BYTES: u64 = 1 << 30;
+/// A dropped instance takes its memory until the host collects it. So one of more than this part of the budget is not
+/// dropped to make room.
+const SMALL_SHARE: u32 = 16;
 
 /// What memory is used for. All but the first is in the core.
 #[derive(Clone, Copy)]
@@ -133,9 +136,17 @@ impl MemoryBudget {
         CORE_BYTES.min(self.total_bytes() / 4)
     }
 
-    /// Drops the instances that have waited longest, but none of `spared`, for as long as `is_too_full`.
-    fn evict_idle(&self, spared: u64, is_too_full: impl Fn() -> bool) {
-        let next = || self.idle.borrow_mut().take_oldest(spared, self.clock.steady_ms());
+    fn make_room(&self, for_id: u64, is_too_full: impl Fn() -> bool) {
+        let small_pages = self.limits.get().total_memory_pages / SMALL_SHARE;
+        self.evict_idle(is_too_full, |it| it.owner != for_id && (it.is_paused || it.pages <= small_pages));
+    }
+
+    /// Those that have waited longest go first.
+    fn evict_idle(&self, is_too_full: impl Fn() -> bool, may_go: impl Fn(&IdleInstance) -> bool) {
+        let next = || {
+            let now_ms = self.clock.steady_ms();
+            self.idle.borrow_mut().take_oldest(|it| it.spare_from_ms <= now_ms && may_go(it))
+        };
         while is_too_full()
             && let Some(IdleInstance { owner, pages, .. }) = next()
         {
@@ -183,7 +194,7 @@ impl MemoryBudget {
             let total = self.total.get();
             total.admitted() + total.of(&[Purpose::Queued]) + bytes + spare > self.capacity()
         };
-        self.evict_idle(id, is_too_full);
+        self.make_room(id, is_too_full);
         !is_too_full()
     }
 }
@@ -219,7 +230,7 @@ impl Allocation {
     /// Whether its run could grow to `bytes` now. A run that is alone always may.
     fn has_room(&self, bytes: u64) -> bool {
         let others = || self.budget.total.get().less(self.usage());
-        self.budget.evict_idle(self.id, || others().admitted() + bytes > self.budget.capacity());
+        self.budget.make_room(self.id, || others().admitted() + bytes > self.budget.capacity());
         let others = others();
         others.admitted() == others.of(&[Purpose::Request])
             || (others.admitted() + bytes <= self.budget.capacity() && others.in_core() <= self.budget.core_capacity())

@@ -70,10 +70,15 @@ impl RunMemory {
 
     /// Puts the run's instance by until its next event. From `spare_from_ms` on, it may be dropped to make room.
     pub fn park(&mut self, instance: Box<dyn Instance>, pages: u32, spare_from_ms: f64) {
-        let (budget, owner) = (&self.replies.allocation.budget, self.replies.allocation.id);
-        self.ticket = Some(budget.idle.borrow_mut().put(IdleInstance { instance, owner, pages, spare_from_ms }));
-        // This one stays: its reply may be here already.
-        budget.evict_idle(owner, || budget.idle.borrow().is_too_full());
+        let owner = self.replies.allocation.id;
+        self.put_by(IdleInstance { instance, owner, pages, spare_from_ms, is_paused: false });
+    }
+
+    fn put_by(&mut self, idle: IdleInstance) {
+        let (budget, owner) = (&self.replies.allocation.budget, idle.owner);
+        self.ticket = Some(budget.idle.borrow_mut().put(idle));
+        // That of a run that waits for a tool stays: its reply may be here already.
+        budget.evict_idle(|| budget.idle.borrow().is_too_full(), |it| it.is_paused || it.owner != owner);
     }
 
     /// For a run that has paused: it holds nothing but this instance, which may be dropped at any time.
@@ -83,8 +88,7 @@ impl RunMemory {
         allocation.keep_until(f64::MAX);
         allocation.set(Purpose::Instance, bytes_of(pages));
         allocation.set(Purpose::Run, 0);
-        self.park(instance, pages, f64::MIN);
-        self.budget().evict_idle(0, || self.budget().idle.borrow().is_too_full());
+        self.put_by(IdleInstance { instance, owner: allocation.id, pages, spare_from_ms: f64::MIN, is_paused: true });
     }
 
     /// The instance that was parked, unless it has been dropped.

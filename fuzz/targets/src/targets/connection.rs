@@ -240,7 +240,7 @@ impl System for Host {
         Err(HostError("there are no processes".to_owned()))
     }
 
-    fn read_file(&self, _: &str) -> Task<'static, Result<Vec<u8>, HostError>> {
+    fn read_file(&self, _: &str) -> Task<'static, Result<Vec<Vec<u8>>, HostError>> {
         Box::pin(future::err(HostError("there are no files".to_owned())))
     }
 }

@@ -72,12 +72,12 @@ impl System for World {
         Err(HostError("no processes".into()))
     }
 
-    fn read_file(&self, path: &str) -> Task<'static, Result<Vec<u8>, HostError>> {
+    fn read_file(&self, path: &str) -> Task<'static, Result<Vec<Vec<u8>>, HostError>> {
         let text = self.files.get(path).ok_or_else(|| HostError("there is no such file".into()));
-        Box::pin(future::ready(text.map(|text| text.clone().into_bytes())))
+        Box::pin(future::ready(text.map(|text| text.as_bytes().chunks(7).map(Vec::from).collect())))
     }
 
-    fn read_file_beside(&self, _: &str, path: &str, _: usize) -> Task<'static, Result<Vec<u8>, HostError>> {
+    fn read_file_beside(&self, _: &str, path: &str, _: usize) -> Task<'static, Result<Vec<Vec<u8>>, HostError>> {
         self.read_file(path)
     }
 

@@ -1,0 +1,69 @@
+// How steps reach Workers and come back, and what becomes of Workers that have no work.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { test } from "node:test";
+import { openJar, readOnly } from "../support/jars.mjs";
+import { seeded } from "../support/seeded.mjs";
+
+const tools = { echo: readOnly((args) => args), text: readOnly(({ length }) => "x".repeat(length)) };
+
+test("events and outboxes on either side of a mailbox's size arrive whole", async (t) => {
+  const jar = await openJar(t, { tools });
+  const code = `const lengths = [];
+    for (const length of input) lengths.push((await codemode.echo([await codemode.text({ length })]))[0].length);
+    return lengths;`;
+  const input = [16 << 10, 256 << 10, 2 << 20].flatMap((edge) => [edge - 200, 1, edge - 60, edge - 36, edge, 1]);
+  assert.deepEqual(await jar.execute({ code, input }), { stdout: "", result: input });
+});
+
+test("runs that share Workers, and some that are cancelled, get only their own replies", async (t) => {
+  const [jar, random] = [await openJar(t, { tools }), seeded(1)];
+  const code = `let wrong = 0;
+    for (let n = 0; n < input.calls; n++) {
+      for (let turn = 0; turn < input.work * (n % 3); turn++);
+      wrong += (await codemode.echo({ n, id: input.id })).id !== input.id;
+    }
+    return [input.id, wrong];`;
+  async function client(first, count) {
+    for (let id = first; id < first + count; id++) {
+      const input = { id, calls: Math.floor(random() * 60), work: Math.floor(random() ** 4 * 20_000) };
+      const signal = random() < 0.2 ? AbortSignal.timeout(Math.floor(random() * 3)) : undefined;
+      const { result, errorDetails } = await jar.execute({ code, input }, { signal });
+      if (!signal || result) assert.deepEqual(result ?? errorDetails, [id, 0]);
+      else assert.equal(errorDetails.error, "cancelled");
+    }
+  }
+  await client(0, 30);
+  await Promise.all([1, 2, 3].map((n) => client(100 * n, 20)));
+});
+
+test("a run whose tools answer at once leaves the event loop its turns", async (t) => {
+  let [turns, calls, mostInOneTurn] = [0, 0, 0];
+  const countTurn = () => {
+    [turns, calls] = [setImmediate(countTurn), 0];
+  };
+  const note = readOnly(() => {
+    mostInOneTurn = Math.max(mostInOneTurn, ++calls);
+  });
+  const jar = await openJar(t, { tools: { note } });
+  countTurn();
+  const outcome = await jar.execute({ code: "for (let n = 0; n < 2000; n++) await codemode.note(); return 1" });
+  clearImmediate(turns);
+  assert.equal(outcome.result, 1);
+  assert.ok(mostInOneTurn <= 33, `${mostInOneTurn} calls in one turn`);
+});
+
+test("a Worker that has been idle is replaced, which frees its memory", async (t) => {
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  const starting = once(process, "worker");
+  const jar = await openJar(t, {});
+  assert.equal((await jar.execute({ code: "return new Uint8Array(30e6).length" })).result, 30e6);
+  const [[used], now] = [await starting, performance.now.bind(performance)];
+  const replaced = Promise.all([once(used, "exit"), once(process, "worker")]);
+  t.mock.method(performance, "now", () => now() + 90_000);
+  t.mock.timers.tick(90_000);
+  t.mock.timers.reset();
+  const awake = setInterval(() => {}, 1_000);
+  await replaced.finally(() => clearInterval(awake));
+  assert.equal((await jar.execute({ code: "return 1" })).result, 1);
+});
