@@ -1,4 +1,5 @@
 // What the soak sends. Each honest result depends on its run's own number, so a crossed one shows.
+import { createHash } from "node:crypto";
 import { asArguments, ENDLESS_LOOP, finish, guest, query, WITH_IMPORTS } from "../tests/support/modules.mjs";
 import { compileAll, RELAY } from "../tests/support/programs.mjs";
 
@@ -7,7 +8,22 @@ const [relay] = (await compileAll(RELAY)).map(asArguments);
 const gives = (code, result, stdout = "") => [{ code }, { stdout, result }];
 const caught = (call, result) => gives(`try { await ${call} } catch (error) { return [error.code, input] }`, result);
 
-/** How often each comes, and its arguments and outcome. The input is the run's number unless it says otherwise. */
+const STORES = "const key = 'k' + input; await store(key, [input]); const it = await load(key); await store(key)";
+const PARSES = "const [row] = CSV.parse('n\\n' + input)";
+const sha256 = (n) => createHash("sha256").update(`${n}`).digest("hex");
+
+const approved = (outcome, server) => server.approve(outcome.paused);
+
+/** The tool gives a new number each time, so the same one shows that the call was not made again. */
+async function mended({ stdout, runId }, server) {
+  const { result } = await server.execute({ code: "return codemode.ticket()", reuse: runId });
+  return { stdout: "", result: `${result}\n` === stdout };
+}
+
+/**
+ * How often each comes, and its arguments, its outcome, and what the client must do to get from the first outcome to
+ * that one. The input is the run's number unless it says otherwise.
+ */
 const HONEST = [
   [8, (n) => gives(`return input + ${n}`, 2 * n)],
   [8, (n) => gives("return (await codemode.echo({ n: input })).n", n)],
@@ -21,6 +37,23 @@ const HONEST = [
   [1, (n) => caught("codemode.missing({})", ["unknown_tool", n])],
   [1, (n) => caught("codemode.forbidden({})", ["permission_denied", n])],
   [2, (n) => gives("return codemode.fail({ n: input }).catch((error) => error.message)", `no order ${n}`)],
+  [2, (n) => gives("return codemode.everything.echo({ message: 'm' + input })", `Echo: m${n}`)],
+  [2, (n) => gives("return codemode.shop.order({ id: input })", { id: n })],
+  [1, (n) => gives(`${STORES}; return it`, [n])],
+  // This one moves to the full guest after its call.
+  [
+    1,
+    (n) =>
+      gives(
+        `await codemode.echo({}); ${PARSES}; return require("crypto").createHash("sha256").update(row.n).digest("hex")`,
+        sha256(n),
+      ),
+  ],
+  [
+    1,
+    (n) => [...gives("const it = await codemode.echo([input]); return codemode.refund({ it })", { it: [n] }), approved],
+  ],
+  [1, () => [...gives("console.log(await codemode.ticket()); mistyped", true), mended]],
   // This reply makes the guest's memory grow.
   [1, (n) => gives("return (await codemode.rows({ n: input, count: 5000 })).reduce((s, r) => s + r.n, 0)", 5000 * n)],
   [

@@ -5,6 +5,7 @@ import { runInNewContext } from "node:vm";
 setFlagsFromString("--expose-gc");
 const collectGarbage = runInNewContext("gc");
 const annotations = { readOnlyHint: true };
+let tickets = 0;
 
 export default {
   echo: { annotations, execute: (args) => args },
@@ -15,6 +16,8 @@ export default {
   fail: { annotations, execute: ({ n }) => Promise.reject(new Error(`no order ${n}`)) },
   never: { annotations, execute: () => new Promise(() => {}) },
   save: { execute: (args) => args },
+  refund: { execute: (args) => args },
+  ticket: { annotations, execute: () => ++tickets },
   forbidden: { execute: () => "it ran" },
   residentBytes: { annotations, execute: () => process.memoryUsage.rss() },
   heapBytes: {

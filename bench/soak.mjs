@@ -1,11 +1,13 @@
 // Many mixed runs against a real server, some of them hostile. It fails on any wrong result, and if the server's
 // memory or its state folder keeps growing.
 import { deepStrictEqual, ok } from "node:assert";
+import { randomUUID } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { scratchFolder } from "../tests/support/paths.mjs";
+import { scratchFile, scratchFolder } from "../tests/support/paths.mjs";
 import { serve } from "../tests/support/processes.mjs";
 import { honest, hostile } from "./soak-programs.mjs";
+import { startUpstreams } from "./soak-upstreams.mjs";
 
 const RUNS = Number(process.env.SOAK_RUNS ?? 100_000);
 /** Short, so that runaways end soon. On a busy machine honest runs need more. */
@@ -19,17 +21,28 @@ const MOST_GROWTH = { "resident MB": [0.15, 0], "heap MB": [0.1, 1], "state MB":
 
 ok(RUNS > 0 && RUNS % (PERIODS * LOOKS) === 0, `SOAK_RUNS must be a multiple of ${PERIODS * LOOKS}`);
 const [tools, state] = [join(import.meta.dirname, "soak-tools.mjs"), scratchFolder()];
-const flags = ["--tools", tools, "--state", state, "--allow", "save", "--timeout-ms", TIMEOUT_MS];
-const server = await serve(flags, { timeout: undefined });
+const [audit, approverToken] = [join(scratchFolder(), "audit.jsonl"), randomUUID()];
+const config = { ...(await startUpstreams()), allow: ["save"], ask: ["refund"], state, audit, approverToken };
+const flags = ["--tools", tools, "--timeout-ms", TIMEOUT_MS];
+const server = await serve([...flags, "--config", scratchFile("soak.json", JSON.stringify(config))], {
+  timeout: undefined,
+});
 // A line for each run would otherwise pile up here.
 server.child.stderr.removeAllListeners("data").resume();
 
+async function post(path, body, headers) {
+  const request = { body: JSON.stringify(body), headers: { "content-type": "application/json", ...headers } };
+  return (await fetch(new URL(path, server.url), { method: "POST", ...request })).json();
+}
+
 async function execute(args) {
   const params = { name: "code_execute", arguments: args };
-  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params });
-  const response = await fetch(server.url, { method: "POST", body, headers: { "content-type": "application/json" } });
-  return JSON.parse((await response.json()).result.content[0].text);
+  const { result } = await post("/mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params });
+  return JSON.parse(result.content[0].text);
 }
+
+const approve = ({ runId, pauseId }) =>
+  post(`/runs/${runId}/approval`, { pauseId, decision: true }, { authorization: `Bearer ${approverToken}` });
 
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 const megabytes = (bytes) => Number((bytes / 1e6).toFixed(1));
@@ -64,8 +77,9 @@ async function client() {
       const [args, error] = hostile(Math.floor(n / 100));
       deepStrictEqual({ n, error: (await execute(args)).errorDetails?.error }, { n, error });
     } else {
-      const [args, outcome] = honest(n);
-      deepStrictEqual({ n, outcome: await execute({ input: n, ...args }) }, { n, outcome });
+      const [args, outcome, goOn] = honest(n);
+      const first = await execute({ input: n, ...args });
+      deepStrictEqual({ n, outcome: goOn ? await goOn(first, { execute, approve }) : first }, { n, outcome });
     }
     if (n % (RUNS / PERIODS / LOOKS) === 0) await look();
   }

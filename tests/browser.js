@@ -4,11 +4,10 @@ const workerSource = `
   let worker;
   onmessage = ({ data }) => {
     if (worker) {
-      const answer = worker.handle(data, (message) => postMessage(message));
-      if (answer) postMessage(answer);
+      worker.handle(data);
     } else {
       initSync({ module: data });
-      worker = new SandboxWorker();
+      worker = new SandboxWorker((message) => postMessage(message));
       postMessage("ready");
     }
   };`;

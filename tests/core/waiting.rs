@@ -153,6 +153,7 @@ fn a_document_takes_its_part_of_the_budget() {
 /// Runs a program of three pauses. `meanwhile` comes before each answer.
 fn pause_thrice(limits: Value, meanwhile: impl Fn(&World)) -> Rc<Census> {
     let (world, census) = counted_world_with(json!({ "limits": limits, "tools": { "write": {} }, "ask": ["write"] }));
+    world.simulation.tasks_outlive_requests.set(true);
     let mut outcome = run_together(&world, 1, "", 3).remove(0);
     for _ in 0..3 {
         meanwhile(&world);

@@ -93,8 +93,9 @@ test("a stdio client that closes its pipes stops the writes, and the history say
   await sleep(50);
   const answering = setInterval(() => shop.writes.at(-1)(), 5);
   await ended.finally(() => clearInterval(answering));
-  const [{ error, callCount }] = await shop.command("runs", "--json");
-  assert.deepEqual([shop.writes.length, error, callCount], [3, "cancelled", 3]);
+  const [{ error, runId }] = await shop.command("runs", "--json");
+  const sent = (await shop.command("runs", runId, "--json")).calls.filter(({ status }) => status !== "not_sent");
+  assert.deepEqual([shop.writes.length, error, sent.length], [3, "cancelled", 3]);
 });
 
 test("close with graceMs refuses new runs, waits for the others, and stores a wait for a person", async (t) => {

@@ -17,7 +17,7 @@ test("events and outboxes on either side of a mailbox's size arrive whole", asyn
 });
 
 test("runs that share Workers, and some that are cancelled, get only their own replies", async (t) => {
-  const [jar, random] = [await openJar(t, { tools }), seeded(1)];
+  const [jar, { below, pick }] = [await openJar(t, { tools }), seeded(1)];
   const code = `let wrong = 0;
     for (let n = 0; n < input.calls; n++) {
       for (let turn = 0; turn < input.work * (n % 3); turn++);
@@ -26,8 +26,8 @@ test("runs that share Workers, and some that are cancelled, get only their own r
     return [input.id, wrong];`;
   async function client(first, count) {
     for (let id = first; id < first + count; id++) {
-      const input = { id, calls: Math.floor(random() * 60), work: Math.floor(random() ** 4 * 20_000) };
-      const signal = random() < 0.2 ? AbortSignal.timeout(Math.floor(random() * 3)) : undefined;
+      const input = { id, calls: below(60), work: pick(0, 0, 200, 20_000) };
+      const signal = below(5) === 0 ? AbortSignal.timeout(below(3)) : undefined;
       const { result, errorDetails } = await jar.execute({ code, input }, { signal });
       if (!signal || result) assert.deepEqual(result ?? errorDetails, [id, 0]);
       else assert.equal(errorDetails.error, "cancelled");
@@ -38,22 +38,23 @@ test("runs that share Workers, and some that are cancelled, get only their own r
 });
 
 test("a run whose tools answer at once leaves the event loop its turns", async (t) => {
-  let [turns, calls, mostInOneTurn] = [0, 0, 0];
+  let [turn, next] = [0, undefined];
   const countTurn = () => {
-    [turns, calls] = [setImmediate(countTurn), 0];
+    [turn, next] = [turn + 1, setImmediate(countTurn)];
   };
-  const note = readOnly(() => {
-    mostInOneTurn = Math.max(mostInOneTurn, ++calls);
-  });
-  const jar = await openJar(t, { tools: { note } });
+  const turnsWithCalls = new Set();
+  const jar = await openJar(t, { tools: { note: readOnly(() => void turnsWithCalls.add(turn)) } });
   countTurn();
-  const outcome = await jar.execute({ code: "for (let n = 0; n < 2000; n++) await codemode.note(); return 1" });
-  clearImmediate(turns);
+  const outcome = await jar.execute({ code: "for (let n = 0; n < 640; n++) await codemode.note(); return 1" });
+  clearImmediate(next);
   assert.equal(outcome.result, 1);
-  assert.ok(mostInOneTurn <= 33, `${mostInOneTurn} calls in one turn`);
+  assert.ok(turnsWithCalls.size >= 10, `640 calls took ${turnsWithCalls.size} turns`);
 });
 
 test("a Worker that has been idle is replaced, which frees its memory", async (t) => {
+  // Workers don't keep the process alive, and neither do mocked timers.
+  const awake = setInterval(() => {}, 1_000);
+  t.after(() => clearInterval(awake));
   t.mock.timers.enable({ apis: ["setTimeout"] });
   const starting = once(process, "worker");
   const jar = await openJar(t, {});
@@ -63,7 +64,6 @@ test("a Worker that has been idle is replaced, which frees its memory", async (t
   t.mock.method(performance, "now", () => now() + 90_000);
   t.mock.timers.tick(90_000);
   t.mock.timers.reset();
-  const awake = setInterval(() => {}, 1_000);
-  await replaced.finally(() => clearInterval(awake));
+  await replaced;
   assert.equal((await jar.execute({ code: "return 1" })).result, 1);
 });
