@@ -94,9 +94,8 @@ export async function loadCore() {
 }
 
 async function bundleHosts() {
-  // These need the packages that set-up installs.
+  // This needs the packages that set-up installs.
   const esbuild = await import("esbuild");
-  const { assemblyScriptPrelude } = await import("./assemblyscript-prelude.mjs");
   const bundle = (entryPoints, options) =>
     esbuild.build({
       absWorkingDir: root,
@@ -105,7 +104,6 @@ async function bundleHosts() {
       bundle: true,
       format: "esm",
       target: "es2022",
-      plugins: [assemblyScriptPrelude],
       logLevel: "warning",
       ...options,
     });

@@ -1,4 +1,4 @@
-// Bundles the AssemblyScript compiler for Cloudflare and for pages. Its packages embed their wasm as text. Cloudflare can't
+// Bundles the AssemblyScript compiler for Cloudflare, and for pages and Node. Its packages embed their wasm as text. Cloudflare can't
 // compile wasm from bytes, so there it moves into files. A page gets it gzipped, which takes a quarter of the room.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -116,7 +116,9 @@ async function bundle(options, loadWasm) {
 }
 
 const inflating = (wasm) => `
-  const gzipped = Uint8Array.from(atob("${gzipSync(wasm).toString("base64")}"), (it) => it.charCodeAt(0));
+  const text = atob("${gzipSync(wasm).toString("base64")}");
+  const gzipped = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) gzipped[at] = text.charCodeAt(at);
   const stream = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream("gzip"));
   export default await WebAssembly.compile(await new Response(stream).arrayBuffer());`;
 

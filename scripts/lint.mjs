@@ -8,7 +8,6 @@ import { runSteps } from "./lib/steps.mjs";
 import { setUp } from "./setup.mjs";
 
 const clippy = (...args) => ["clippy", "--workspace", "--locked", ...args, "--", "-D", "warnings"];
-export const CLIPPY = clippy("--all-targets");
 /** The other tests are native. */
 export const CLIPPY_FOR_WASM = clippy("--target", WASM_TARGET, "--lib", "--examples", "--test", "browser");
 
@@ -29,7 +28,7 @@ export function lintSteps(env) {
       await npmTool("publint/src/cli.js", "run", "--strict", tarball);
       await npmTool("@arethetypeswrong/cli/dist/index.js", "--profile", "esm-only", tarball);
     },
-    clippy: () => start("cargo", CLIPPY, { env }),
+    clippy: () => start("cargo", clippy("--all-targets"), { env }),
     "clippy for wasm": () => start("cargo", CLIPPY_FOR_WASM, { env }),
   };
 }

@@ -10,7 +10,7 @@ import { root, runAsScript, ScriptError, start, succeeded } from "./lib/run.mjs"
 import { runRustTests } from "./lib/rust-tests.mjs";
 import { WASM_TARGET } from "./lib/rust-tools.mjs";
 import { runSteps } from "./lib/steps.mjs";
-import { CLIPPY, CLIPPY_FOR_WASM, lintSteps } from "./lint.mjs";
+import { CLIPPY_FOR_WASM, lintSteps } from "./lint.mjs";
 import { setUp } from "./setup.mjs";
 
 const PARTS = { rust: testNatively, browser: testInBrowser, node: testOnNode };
@@ -28,9 +28,12 @@ const NODE_HOST = /^tests\/(node\/|(hosts|crashes)\/node\.|mcp\/(stdio|shutdown)
 
 const NATIVE = ["test", "--workspace", "--no-fail-fast"];
 
+/** Has clippy compile the workspace's own crates, which lints them in the same pass. */
+const WITH_CLIPPY = { RUSTC_WORKSPACE_WRAPPER: "clippy-driver", CLIPPY_ARGS: "--deny=warnings" };
+
 /** Compiles for later steps at the lowest priority, and so while a core is idle. They report any failure themselves. */
-async function compileAhead(env, withLints, signal) {
-  for (const args of [[...NATIVE, "--no-run"], ...(withLints ? [CLIPPY, CLIPPY_FOR_WASM] : [])]) {
+async function compileAhead(commands, signal) {
+  for (const [args, env] of commands) {
     if (signal.aborted) return;
     const child = spawn("cargo", args, { env, cwd: root, stdio: "ignore" });
     if (child.pid) setPriority(child.pid, constants.priority.PRIORITY_LOW);
@@ -66,25 +69,33 @@ async function testOnNode(env, filter = "") {
   if (files.length === 0) throw new ScriptError(`No tests/**/*.test.mjs file has "${filter}" in its path.`);
   for (const args of EXAMPLE_GUESTS) await start("cargo", args, { env });
   const flags = ["--test", `--test-concurrency=${FILES_AT_ONCE}`, "--test-reporter=spec"];
-  const preload = JSON.stringify(join(root, "tests/support/later-optimising.cjs"));
+  const preload = JSON.stringify(join(root, "tests/support/v8-flags.cjs"));
   const quicker = { ...env, NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${preload}` };
   const again = env.NODE_24 ? files.filter((file) => NODE_HOST.test(file)) : [];
   await runSteps([
     {
       [`Node ${process.version}`]: () => start(process.execPath, [...flags, ...files], { env: quicker }),
-      ...(again.length > 0 && { "Node 24": () => start(env.NODE_24, [...flags, ...again], { env }) }),
+      ...(again.length > 0 && { "Node 24": () => start(env.NODE_24, [...flags, ...again], { env: quicker }) }),
     },
   ]);
 }
 
 async function testAll(withLints) {
   const [env, ended] = [await setUp({ testing: true }), new AbortController()];
-  const ahead = compileAhead(env, withLints, ended.signal);
+  const native = withLints ? { ...env, ...WITH_CLIPPY } : env;
+  const later = [[[...NATIVE, "--no-run"], native], ...(withLints ? [[CLIPPY_FOR_WASM, env]] : [])];
+  const ahead = compileAhead(later, ended.signal);
   try {
     await build(env, { testing: true });
-    const step = (name) => ({ [`${name} tests`]: () => PARTS[name](env) });
+    const { clippy: _, ...otherLints } = lintSteps(env);
     // The Node tests go first, so that the others are compiled while they wait.
-    await runSteps([step("node")], [{ ...step("rust"), ...step("browser") }, withLints ? lintSteps(env) : {}]);
+    await runSteps(
+      [{ "node tests": () => testOnNode(env) }],
+      [
+        { "rust tests": () => testNatively(native), "browser tests": () => testInBrowser(env) },
+        withLints ? otherLints : {},
+      ],
+    );
   } finally {
     ended.abort();
     await ahead;

@@ -6,6 +6,7 @@ import { extname, join } from "node:path";
 import { chromium } from "playwright-core";
 import { chromiumFlags } from "../../scripts/lib/chromium.mjs";
 import { inCheckout } from "../support/paths.mjs";
+import { V8_FLAGS } from "../support/v8-flags.cjs";
 
 export const STRICT_CSP = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'";
 
@@ -34,7 +35,7 @@ const DISABLED_FEATURES = [
 
 export function launchChromium(flags = []) {
   if (!process.env.CHROMIUM) throw new Error("Set CHROMIUM to the browser's path, as `npm test` does.");
-  const args = [...chromiumFlags, `--disable-features=${DISABLED_FEATURES}`, ...flags];
+  const args = [...chromiumFlags, `--disable-features=${DISABLED_FEATURES}`, `--js-flags=${V8_FLAGS}`, ...flags];
   return chromium.launch({ executablePath: process.env.CHROMIUM, args });
 }
 

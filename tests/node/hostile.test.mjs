@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { createBelljar } from "belljar";
 import shop from "../../examples/tools.mjs";
-import { assertFailure } from "../support/jars.mjs";
+import { assertFailure, openJar } from "../support/jars.mjs";
 import { guest, HELLO, print, WITH_IMPORTS, wat } from "../support/modules.mjs";
 import { STOCK, STOCK_OUTCOME, withMain } from "../support/programs.mjs";
 
@@ -22,13 +22,6 @@ const CASES = [
     "trap",
     /^WASM_TRAP/,
     "so far",
-  ],
-  [
-    "an endlessly recursive generic",
-    printing("f<i32>(0);", GENERIC),
-    "compile_error",
-    /compiler crashed|ran longer/,
-    "",
   ],
   [
     "an oversized source",
@@ -50,11 +43,18 @@ const CASES = [
   ],
 ];
 
+// The compiler has Workers of its own, whatever the isolation.
+test("an endlessly recursive generic ends with compile_error", async (t) => {
+  const jar = await openJar(t, { tools: shop, limits: { compileTimeoutMs: 12_000 } });
+  assertFailure(await jar.execute(printing("f<i32>(0);", GENERIC)), "compile_error", /compiler crashed|ran longer/);
+  assert.deepEqual(await jar.execute({ code: STOCK }), STOCK_OUTCOME);
+});
+
 for (const isolation of ["worker", "inline"]) {
   describe(isolation, () => {
     let jar;
     before(async () => {
-      const limits = { timeoutMs: 500, compileTimeoutMs: 12_000, memoryPages: 128 };
+      const limits = { timeoutMs: 500, memoryPages: 128 };
       jar = await createBelljar({ tools: shop, isolation, limits });
     });
     after(() => jar.close());
