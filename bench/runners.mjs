@@ -24,28 +24,14 @@ async function compiledSieve() {
  * because `fetch` and miniflare's router together cost more than a short run.
  */
 export const onWorkerd = (entry) => async () => {
-  const needed = ["esbuild", "miniflare", "node:http", "node:stream/consumers"];
-  const [{ build }, { Miniflare }, { request }, { json }] = await Promise.all(needed.map((name) => import(name)));
-  const dist = join(import.meta.dirname, "..", "dist");
-  const { outputFiles, metafile } = await build({
-    entryPoints: [join(import.meta.dirname, entry)],
-    bundle: true,
-    format: "esm",
-    conditions: ["workerd"],
-    external: ["*.wasm", "*.bin", "cloudflare:*"],
-    write: false,
-    metafile: true,
-  });
-  const imported = new Set(Object.values(metafile.outputs)[0].imports.map(({ path }) => path));
-  const binaries = [...imported]
-    .filter((path) => path.startsWith("./"))
-    .map((path) => ({ type: path.endsWith(".wasm") ? "CompiledWasm" : "Data", path: join(dist, path) }));
+  const needed = ["../tests/support/miniflare.mjs", "miniflare", "node:http", "node:stream/consumers"];
+  const [{ modulesOf, ON_LOOPBACK }, { Miniflare }, { request }, { json }] = await Promise.all(
+    needed.map((name) => import(name)),
+  );
   const workerd = new Miniflare({
-    host: "127.0.0.1",
-    cf: false,
+    ...ON_LOOPBACK,
+    ...(await modulesOf(join(import.meta.dirname, entry))),
     compatibilityDate: "2026-04-26",
-    modulesRoot: dist,
-    modules: [{ type: "ESModule", path: join(dist, "bench.js"), contents: outputFiles[0].text }, ...binaries],
     workerLoaders: { LOADER: {} },
     unsafeDirectSockets: [{ host: "127.0.0.1" }],
   });

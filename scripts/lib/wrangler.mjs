@@ -4,8 +4,9 @@ import { parseArgs } from "node:util";
 import { root } from "./run.mjs";
 
 export const WRANGLER = join(root, "node_modules", "wrangler", "bin", "wrangler.js");
+export const WORKERD_FLAGS = join(import.meta.dirname, "workerd-flags.cjs");
 /** Node's arguments for `wrangler dev`. */
-export const WRANGLER_DEV = ["--require", join(import.meta.dirname, "workerd-flags.cjs"), WRANGLER, "dev"];
+export const WRANGLER_DEV = ["--require", WORKERD_FLAGS, WRANGLER, "dev"];
 
 const OPTIONS = {
   config: { type: "string", short: "c" },

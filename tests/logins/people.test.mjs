@@ -3,25 +3,22 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer, request } from "node:http";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { test } from "node:test";
 import Sqlite from "libsql";
-import { WRANGLER } from "../../scripts/lib/wrangler.mjs";
+import { Miniflare } from "miniflare";
 import { blockAt } from "../docs/blocks.mjs";
 import { agree, guardedServer } from "../gateway/oauth-mock.mjs";
 import { launchChromium } from "../hosts/pages.mjs";
 import { CLIENTS } from "../support/clients.mjs";
 import { openJar } from "../support/jars.mjs";
+import { serverOptions } from "../support/miniflare.mjs";
 import { scratchFile, scratchFolder } from "../support/paths.mjs";
 import { sql, startPostgres } from "../support/postgres.mjs";
 import { belljar, serve } from "../support/processes.mjs";
 import { outcomeOf } from "../support/rpc.mjs";
 import { eventually } from "../workerd/client.mjs";
-import { serverOptions } from "../workerd/miniflare.mjs";
 import { startProvider, startShop } from "./providers.mjs";
-
-const { Miniflare } = createRequire(WRANGLER)("miniflare");
 
 const ME = { name: "code_execute", arguments: { code: "return codemode.shop.me()" } };
 const AUDIENCE = "https://belljar.example/mcp";
@@ -75,7 +72,7 @@ const HOSTS = {
     };
   },
   async workerd(t, config, env) {
-    const worker = new Miniflare(serverOptions({ ...env, BELLJAR_CONFIG: config }));
+    const worker = new Miniflare(await serverOptions({ ...env, BELLJAR_CONFIG: config }));
     t.after(() => worker.dispose());
     return { url: new URL("/mcp", await worker.ready).href };
   },

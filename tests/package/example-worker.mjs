@@ -6,7 +6,7 @@ import { asArguments, callOnce } from "../support/modules.mjs";
 import { assertFailure } from "../support/outcomes.mjs";
 import { inCheckout } from "../support/paths.mjs";
 import { execute, outcomeOf, posting } from "../support/rpc.mjs";
-import { startWorkerd } from "../support/workerd.mjs";
+import { startWrangler } from "../support/workerd.mjs";
 import { inProject } from "./project.mjs";
 
 const TOKEN = { authorization: "Bearer sesame" };
@@ -30,7 +30,7 @@ async function assertServesTogether(count) {
 describe("the installed package in the example Worker", () => {
   before(async () => {
     cpSync(inCheckout("examples/worker"), inProject("example"), { recursive: true });
-    worker = await startWorkerd({ BELLJAR_TOKEN: "sesame" }, { configs: [inProject("example", "wrangler.toml")] });
+    worker = await startWrangler({ BELLJAR_TOKEN: "sesame" }, { configs: [inProject("example", "wrangler.toml")] });
   });
   after(() => worker?.stop());
 

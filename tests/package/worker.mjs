@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { blockAt } from "../docs/blocks.mjs";
-import { startWorkerd } from "../support/workerd.mjs";
+import { startWrangler } from "../support/workerd.mjs";
 import { caller, jsonOf } from "../workerd/client.mjs";
 import { inProject, JOBS, write } from "./project.mjs";
 
@@ -18,7 +18,7 @@ test("the installed package in a Worker with bindings", async (t) => {
       migrations = [{ tag = "v1", new_sqlite_classes = ["BelljarStore"] }]`,
   });
   const configs = [inProject("worker/wrangler.toml"), inProject("node_modules/belljar/wrangler.compiler.toml")];
-  const { url, stop } = await startWorkerd({ TOKEN: "sesame" }, { configs });
+  const { url, stop } = await startWrangler({ TOKEN: "sesame" }, { configs });
   t.after(stop);
   assert.equal((await caller(url).ping()).status, 401);
   const client = caller(url, "sesame");

@@ -10,7 +10,7 @@ import { CLIENTS } from "../support/clients.mjs";
 import { scratchFile } from "../support/paths.mjs";
 import { serve, startNode } from "../support/processes.mjs";
 import { model, person, refundShop, TOKENS } from "../support/refund-shop.mjs";
-import { startWorkerd } from "../support/workerd.mjs";
+import { startWrangler } from "../support/workerd.mjs";
 import { caller, jsonOf, textOf } from "../workerd/client.mjs";
 import { beginSignIn } from "./connector.mjs";
 
@@ -41,7 +41,7 @@ test("the Cloudflare deployment, with its config in a file", async (t) => {
   const config = filledIn(JSON.stringify({ ...shop.config, proxy: { allowedHosts: ["api.example"] } }), {
     [shop.config.mcpServers.shop.url]: `\${SHOP_URL}`,
   });
-  const { url, stop, stdout, stderr } = await startWorkerd({
+  const { url, stop, stdout, stderr } = await startWrangler({
     ...TOKENS,
     SHOP_URL: shop.config.mcpServers.shop.url,
     BELLJAR_CONFIG_FILE: scratchFile("mcp.json", `// ${"More than a variable holds. ".repeat(300)}\n${config}`),

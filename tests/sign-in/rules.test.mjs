@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { Miniflare } from "miniflare";
+import { serverOptions } from "../support/miniflare.mjs";
 import { posting, request } from "../support/rpc.mjs";
 import { jsonOf, textOf } from "../workerd/client.mjs";
-import { serverOptions } from "../workerd/miniflare.mjs";
 import { byHand, REDIRECT_URI } from "./connector.mjs";
 
 const ORIGIN = "https://belljar.example";
@@ -16,13 +16,15 @@ const outboundService = ({ url }) =>
     ? Response.json({ client_id: DOCUMENT, client_name: "Published", redirect_uris: [REDIRECT_URI] })
     : new Response(null, { status: 404 });
 
+const server = await serverOptions();
 const options = (variables, kvNamespaces = ["OAUTH_KV"]) => ({
-  ...serverOptions({
+  ...server,
+  bindings: {
     BELLJAR_TOKEN: secret,
     BELLJAR_APPROVER_TOKEN: approver,
     BELLJAR_ALLOWED_ORIGINS: "https://listed.example",
     ...variables,
-  }),
+  },
   kvNamespaces,
   outboundService,
 });

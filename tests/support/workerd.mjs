@@ -1,6 +1,7 @@
 // Starts and stops the Workers on workerd. Local workerd has no CPU limit, so a watchdog stands outside it.
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
+import { WORKERD_FLAGS } from "../../scripts/lib/wrangler.mjs";
 import { inCheckout, scratchFile, scratchFolder } from "./paths.mjs";
 import { startNode } from "./processes.mjs";
 
@@ -39,21 +40,31 @@ export const offline = () => ({
 /** The server without its compiler, which starts sooner. */
 export const SERVER_ALONE = ["wrangler.toml"];
 
-/** `state` is the folder that Durable Objects persist in. `configs` name the Workers, if not those of `dev:edge`. */
-export async function startWorkerd(variables = {}, { loader = false, state = newFolder(), configs, env } = {}) {
+const SERVER = [...SERVER_ALONE, "wrangler.compiler.toml"];
+
+/** Runs the Workers of `configs` on Miniflare. `state` is the folder that Durable Objects persist in. */
+export function startWorkerd(variables = {}, { loader = false, state = newFolder(), configs = SERVER } = {}) {
+  const settings = JSON.stringify({ configs, env: loader && "loader", variables, state });
+  return start(["--require", WORKERD_FLAGS, inCheckout("tests/support/miniflare-process.mjs"), settings]);
+}
+
+/** For what is about wrangler. It runs `dev:edge`, or with `configs` a plain `wrangler dev`. */
+export function startWrangler(variables = {}, { loader = false, configs, env } = {}) {
   const flags = [
-    ...["--ip", "127.0.0.1", "--port", "0", "--inspector-port", "0", "--persist-to", state],
+    ...["--ip", "127.0.0.1", "--port", "0", "--inspector-port", "0", "--persist-to", newFolder()],
     // Naming a file keeps the developer's .dev.vars out.
     ...["--env-file", NO_VARIABLES],
     ...(loader ? ["--env", "loader"] : []),
     ...(configs ?? []).flatMap((config) => ["--config", config]),
     ...Object.entries(variables).flatMap(([name, value]) => ["--var", `${name}:${value}`]),
   ];
-  // In a process group of its own, so that workerd can be ended along with wrangler.
-  const { child, stdout, stderr, ended } = startNode(
-    [inCheckout("tests/support/workerd-process.mjs"), JSON.stringify({ flags, isPlain: configs !== undefined })],
-    { env: { ...offline(), ...env }, detached: true, timeout: undefined },
-  );
+  const settings = JSON.stringify({ flags, isPlain: configs !== undefined });
+  return start([inCheckout("tests/support/wrangler-process.mjs"), settings], { ...offline(), ...env });
+}
+
+async function start(args, env) {
+  // In a process group of its own, so that workerd can be ended along with it.
+  const { child, stdout, stderr, ended } = startNode(args, { env, detached: true, timeout: undefined });
   const kill = () => {
     try {
       process.kill(-child.pid, "SIGKILL");

@@ -1,15 +1,12 @@
-// Clients that go away while their answer is streamed. `wrangler dev` hides that, so its Miniflare runs the Worker.
+// Clients that go away while their answer is streamed. `wrangler dev` would hide that.
 import assert from "node:assert/strict";
-import { createRequire } from "node:module";
 import { test } from "node:test";
-import { WRANGLER } from "../../scripts/lib/wrangler.mjs";
+import { Miniflare } from "miniflare";
+import { serverOptions } from "../support/miniflare.mjs";
 import { person, refundShop, TOKENS } from "../support/refund-shop.mjs";
 import { REFUNDED, refunds } from "../support/refunds.mjs";
 import { eventually, jsonOf } from "./client.mjs";
 import { connect, ERAS } from "./eras.mjs";
-import { serverOptions } from "./miniflare.mjs";
-
-const { Miniflare } = createRequire(WRANGLER)("miniflare");
 
 /** workerd notices that a client has gone only when it next writes to it, which each call's progress makes it do. */
 const reading = (times, order) => ({
@@ -22,7 +19,7 @@ const reading = (times, order) => ({
 
 test("clients that leave workerd", async (t) => {
   const shop = await refundShop(t);
-  const worker = new Miniflare(serverOptions({ ...TOKENS, BELLJAR_CONFIG: shop.config }));
+  const worker = new Miniflare(await serverOptions({ ...TOKENS, BELLJAR_CONFIG: shop.config }));
   t.after(() => worker.dispose());
   const url = await worker.ready;
   const listed = (what, matches) => eventually(what, async () => (await person(url).list()).find(matches));

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { withMain } from "../support/programs.mjs";
-import { startWorkerd } from "../support/workerd.mjs";
+import { startWorkerd, startWrangler } from "../support/workerd.mjs";
 import { caller } from "./client.mjs";
 import { testPrograms } from "./programs.mjs";
 
 const BELLJAR_CONFIG = JSON.stringify({ limits: { timeoutMs: 200 } });
 // This one gets its token from the environment.
-const worker = await startWorkerd({ BELLJAR_CONFIG }, { loader: true, env: { BELLJAR_TOKEN: "sesame" } });
+const worker = await startWrangler({ BELLJAR_CONFIG }, { loader: true, env: { BELLJAR_TOKEN: "sesame" } });
 after(() => worker.stop());
 
 testPrograms(worker.url, "sesame");

@@ -12,13 +12,13 @@ import {
   posting,
   request,
 } from "../support/rpc.mjs";
-import { startWorkerd } from "../support/workerd.mjs";
+import { startWrangler } from "../support/workerd.mjs";
 import { caller, eventually, jsonOf, textOf } from "./client.mjs";
 import { testPrograms } from "./programs.mjs";
 
 const TOKEN = { authorization: "Bearer sesame" };
 const limits = { timeoutMs: 200, queueTimeoutMs: 500 };
-const worker = await startWorkerd({ BELLJAR_TOKEN: "sesame", BELLJAR_CONFIG: JSON.stringify({ limits }) });
+const worker = await startWrangler({ BELLJAR_TOKEN: "sesame", BELLJAR_CONFIG: JSON.stringify({ limits }) });
 const onNode = await createBelljar({ limits });
 const { run } = caller(worker.url, "sesame");
 after(() => Promise.all([worker.stop(), onNode.close()]));

@@ -1,19 +1,11 @@
 // Errors of a Durable Object that Cloudflare marks as `retryable`.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { inCheckout, scratchFile } from "../support/paths.mjs";
 import { startWorkerd } from "../support/workerd.mjs";
 import { caller, jsonOf } from "./client.mjs";
 
 test("the store is tried again only where a second try is harmless", async (t) => {
-  const config = {
-    name: "flaky",
-    main: inCheckout("tests/workerd/flaky-store.mjs"),
-    compatibility_date: "2026-04-26",
-    durable_objects: { bindings: [{ name: "STORE", class_name: "BelljarStore" }] },
-    migrations: [{ tag: "v1", new_sqlite_classes: ["BelljarStore"] }],
-  };
-  const { url, stop } = await startWorkerd({}, { configs: [scratchFile("wrangler.json", JSON.stringify(config))] });
+  const { url, stop } = await startWorkerd({}, { configs: ["tests/workerd/flaky-store.toml"] });
   t.after(stop);
   const failing = (at, fault, times) => jsonOf(caller(url).post("/", { at, fault, times }));
   const retryable = { retryable: true };
