@@ -102,7 +102,7 @@ impl Mailbox {
     }
 
     /// Whether polling has paid off lately. On a busy machine, or for slow steps, it only takes a core from others.
-    pub fn should_spin(&self) -> bool {
+    fn should_spin(&self) -> bool {
         self.spins_to_skip.replace(self.spins_to_skip.get().saturating_sub(1)) == 0
     }
 
@@ -111,12 +111,12 @@ impl Mailbox {
         self.set_word(STATE, LISTENING);
     }
 
-    pub fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.word(STATE) == FULL
     }
 
     /// Holds the thread until the writer has acted, or a moment has passed.
-    pub fn spin(&self) {
+    fn spin(&self) {
         let until = steady_ms() + SPIN_MS;
         while self.word(STATE) == LISTENING {
             if steady_ms() > until {
@@ -127,13 +127,14 @@ impl Mailbox {
         self.misses.update(|misses| misses.saturating_sub(1));
     }
 
-    /// The same for longer, asleep. Only a Worker may.
-    pub fn wait(&self, ms: f64) {
-        let _ = Atomics::wait_with_timeout(&self.words, STATE, LISTENING, ms);
-    }
-
-    /// Stops listening, and gives the header and the payload of the message that has come, if one has.
-    pub fn receive<Header: DeserializeOwned>(&self) -> Option<(Header, Vec<u8>)> {
+    /// Holds the thread for up to `ms`, and stops listening. Gives the header and the payload of a message that has come.
+    pub fn receive<Header: DeserializeOwned>(&self, may_spin: bool, ms: f64) -> Option<(Header, Vec<u8>)> {
+        if may_spin && self.should_spin() {
+            self.spin();
+        }
+        if !self.is_full() {
+            let _ = Atomics::wait_with_timeout(&self.words, STATE, LISTENING, ms);
+        }
         if self.end_listening(AWAY) || !self.is_full() {
             return None;
         }

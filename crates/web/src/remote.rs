@@ -2,7 +2,6 @@
 
 use super::bytes::{PIECE_BYTES, copy_in, copy_out};
 use super::host::Host;
-use super::mailbox::Mailbox;
 use super::pool::{Lease, Pool, Sizing, WorkerError};
 use super::protocol::{StepRequest, WorkerRequest};
 use super::recycle::Factory;
@@ -27,8 +26,10 @@ const WORKER_PAGES: u32 = 2_048;
 const GRACE_MS: f64 = 1_000.0;
 /// A step on a larger event will not be over soon.
 const SHORT_EVENT_BYTES: usize = 16 << 10;
-/// Waiting in place for an answer holds this thread, so after so many the event loop gets a turn.
-const SPINS_PER_TURN: u32 = 32;
+/// How long this thread waits in place for the answer to such a step.
+const IN_PLACE_MS: f64 = 1.0;
+/// After it has waited in place for so long in all, the event loop gets a turn.
+const TURN_MS: f64 = 2.0;
 
 /// The Workers that guests run in.
 pub struct Sandboxes {
@@ -37,7 +38,7 @@ pub struct Sandboxes {
     clock: Rc<dyn Clock>,
     /// Only on Node. A page's thread should never wait in place.
     has_mailboxes: bool,
-    spins: Cell<u32>,
+    waited_ms: Cell<f64>,
 }
 
 impl Sandboxes {
@@ -46,7 +47,7 @@ impl Sandboxes {
         let most = ((limits.total_memory_pages / WORKER_PAGES) as usize).clamp(2 * usual, most);
         let scheduler = Scheduler::new(host.cores().unwrap_or(usual).max(1), most - usual);
         let (has_mailboxes, pool) = (host.local().is_some(), Pool::new(host, Sizing { most, ..SANDBOXES }));
-        Rc::new(Self { pool, scheduler, clock, has_mailboxes, spins: Cell::new(0) })
+        Rc::new(Self { pool, scheduler, clock, has_mailboxes, waited_ms: Cell::new(0.0) })
     }
 }
 
@@ -107,7 +108,7 @@ impl RemoteInstance {
         let (id, edition, pages) = (self.id, self.factory.edition, self.pages);
         let request = StepRequest { id, edition, pages, allowance, may_spin: sandboxes.scheduler.is_quiet() };
         let is_short = request.may_spin && module.is_none() && event.len() <= SHORT_EVENT_BYTES;
-        let answers = worker.mailboxes().map(|it| &it.answers).filter(|answers| is_short && answers.should_spin());
+        let answers = worker.mailboxes().map(|it| &it.answers).filter(|_| is_short);
         // A report from before this step is another run's.
         worker.so_far.take();
         answers.inspect(|answers| answers.listen());
@@ -116,8 +117,9 @@ impl RemoteInstance {
             let (transfer, module) = (Array::of1(&event.buffer()), module.unwrap_or_default());
             worker.post(&to_value(&WorkerRequest::Step { request, module, event }).unwrap_or_default(), &transfer);
         }
-        if let Some((step, outbox)) = answers.inspect(|answers| answers.spin()).and_then(Mailbox::receive) {
-            sandboxes.spins.update(|spins| spins + 1);
+        let sent_at = super::steady_ms();
+        if let Some((step, outbox)) = answers.and_then(|answers| answers.receive(true, IN_PLACE_MS)) {
+            sandboxes.waited_ms.update(|ms| ms + super::steady_ms() - sent_at);
             return Step { outbox, ..step };
         }
         let tick = || {
@@ -141,8 +143,8 @@ impl Instance for RemoteInstance {
             if self.has_ended {
                 return None;
             }
-            if self.sandboxes.spins.get() >= SPINS_PER_TURN {
-                self.sandboxes.spins.set(0);
+            if self.sandboxes.waited_ms.get() >= TURN_MS {
+                self.sandboxes.waited_ms.set(0.0);
                 self.sandboxes.clock.next_turn().await;
             }
             // Waiting for a busy home pays only until it has cost as much as moving would.

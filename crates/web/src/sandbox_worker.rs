@@ -82,11 +82,7 @@ impl SandboxWorker {
     /// Answers the requests that come to its mailbox, until one is posted or none has come for a while.
     pub fn listen(&mut self) -> Result<(), JsValue> {
         while let Some(Mailboxes { requests, .. }) = &self.mailboxes {
-            if self.may_spin && requests.should_spin() {
-                requests.spin();
-            }
-            requests.wait(LISTEN_MS);
-            let Some((request, event)) = requests.receive() else { break };
+            let Some((request, event)) = requests.receive(self.may_spin, LISTEN_MS) else { break };
             self.answer(request, JsValue::UNDEFINED, event)?;
         }
         Ok(())
