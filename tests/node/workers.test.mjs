@@ -16,6 +16,18 @@ test("events and outboxes on either side of a mailbox's size arrive whole", asyn
   assert.deepEqual(await jar.execute({ code, input }), { stdout: "", result: input });
 });
 
+test("a clock that an application's tests have stopped holds no run up", async (t) => {
+  const jar = await openJar(t, { tools });
+  t.mock.method(performance, "now", () => 1);
+  for (const length of [1, 1, 1 << 20]) {
+    const { result } = await jar.execute({
+      code: "return 'x'.repeat((await codemode.echo(input)).length)",
+      input: { length },
+    });
+    assert.equal(result.length, length);
+  }
+});
+
 test("runs that share Workers, and some that are cancelled, get only their own replies", async (t) => {
   const [jar, { below, pick }] = [await openJar(t, { tools }), seeded(1)];
   const code = `let wrong = 0;

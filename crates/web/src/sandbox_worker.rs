@@ -94,6 +94,7 @@ impl SandboxWorker {
         mailboxes.filter(|it| it.requests.posted() == self.handled).inspect(|it| it.requests.listen());
         if !mailboxes.is_some_and(|it| it.answers.send(&step, &step.outbox)) {
             self.post.call1(&JsValue::UNDEFINED, &StepMessage::write(step)?)?;
+            mailboxes.inspect(|it| it.answers.note_posted());
         }
         self.may_spin = request.may_spin;
         // The core is busy with the answer now, so nobody waits for this.
