@@ -3,16 +3,7 @@ import { resolve } from "node:path";
 import { findOnPath, installWithApt, isExecutable, isRoot, isWindows } from "./install.mjs";
 import { outputOf, ScriptError } from "./run.mjs";
 
-/** The same browser without its windows. The tests take a sixth less time on it. */
-const HEADLESS_SHELL = "chromium-headless-shell";
-const BROWSER_NAMES = [
-  HEADLESS_SHELL,
-  "chromium",
-  "chromium-browser",
-  "google-chrome",
-  "google-chrome-stable",
-  "chrome",
-];
+const BROWSER_NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 const BROWSERS_OFF_PATH = [
   "/Applications/Chromium.app/Contents/MacOS/Chromium",
   "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
@@ -37,8 +28,8 @@ export const chromiumFlags = [
 
 /** Returns the absolute paths `{ CHROMIUM, CHROMEDRIVER }`. */
 export async function ensureChromium(env) {
-  const install = (...more) => installWithApt(["chromium", "chromium-driver", ...more], env);
-  const found = findChromium(env) ?? (((await install(HEADLESS_SHELL)) || (await install())) && findChromium(env));
+  const found =
+    findChromium(env) ?? ((await installWithApt(["chromium", "chromium-driver"], env)) && findChromium(env));
   if (found) return found;
   const command = INSTALL_COMMANDS[process.platform] ?? INSTALL_COMMANDS.linux;
   throw new ScriptError(
