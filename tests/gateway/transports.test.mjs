@@ -178,12 +178,22 @@ for (const transport of ["url", "sseUrl"]) {
     assertFailure(outcome, "tool_error", /may have had its effect/);
     assert.deepEqual(outcome.calls, [{ name: "shop.pay", status: "unknown" }]);
     assert.equal(await resultOf(jar, "return codemode.shop.ping()"), "pong");
-    assert.deepEqual(
-      mock.received("tools/call").map(({ params }) => params.name),
-      ["pay", "ping"],
-    );
+    // The ping may have been refused once, if the stream's end came late.
+    const names = mock.received("tools/call").map(({ params }) => params.name);
+    assert.match(names.join(), /^pay,ping(,ping)?$/);
   });
 }
+
+test("a write that is refused because its SSE stream has just ended is sent on a new one", async (t) => {
+  const intercept = ({ params }, response) => {
+    if (params?.name !== "pay" || mock.received("tools/call").length > 1) return false;
+    for (const stream of mock.streams.values()) stream.destroy();
+    return setTimeout(() => response.writeHead(404).end(), 100);
+  };
+  const mock = await mockServer(t, { pay: ping }, { intercept });
+  assert.equal(await resultOf(await gateway(t, { shop: { url: mock.sseUrl } }), "return codemode.shop.pay()"), "pong");
+  assert.equal(mock.received("tools/call").length, 2);
+});
 
 test("a broken upstream is named, and costs only its own tools", async (t) => {
   const mock = await mockServer(t, { ping }, { list: () => ({ tools: [7, { name: "" }, listed("ping")] }) });

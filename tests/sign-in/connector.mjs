@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { listen } from "../gateway/mcp-mock.mjs";
 import { outcomeOf } from "../support/rpc.mjs";
-import { jsonOf } from "../workerd/client.mjs";
+import { eventually, jsonOf } from "../workerd/client.mjs";
 
 /** `sdk` is one of `CLIENTS`. Discovery and registration are done, and `authorizationUrl` is where the person must go. */
 export async function beginSignIn(t, sdk, url, name = "Test app") {
@@ -38,7 +38,8 @@ export async function beginSignIn(t, sdk, url, name = "Test app") {
 
     /** The query with which the browser comes back. */
     async returned(page) {
-      await page.waitForURL(`${redirectUrl}?*`);
+      // `waitForURL` would fail when a second click replaces the first one's navigation.
+      await eventually("the redirect", () => page.url().startsWith(`${redirectUrl}?`));
       return new URL(page.url()).searchParams;
     },
 

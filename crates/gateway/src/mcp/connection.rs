@@ -351,7 +351,8 @@ impl Connection {
         if matches!(error, McpError::MaybeExpired { can_be_proved: true, .. }) {
             let timeout = peer.ports.clock.sleep(peer.limits.connect_timeout_ms.into());
             let answer = self.session.request("ping", &Params::default()).or_cancel(timeout).await;
-            if answer.is_some_and(|answer| answer.is_err_and(|refusal| refusal == error)) {
+            // A session of the older SSE ends with its stream, and then no ping can be sent.
+            if !self.is_alive() || answer.is_some_and(|answer| answer.is_err_and(|refusal| refusal == error)) {
                 return McpError::Expired;
             }
         }
