@@ -1,6 +1,7 @@
 // How much fits, and what is given back. Each case has a process of its own, and fails if it misses its target.
 // Usage: node bench/capacity.mjs [--cases NAME,...] [--document FILE]
 import assert from "node:assert/strict";
+import { subscribe } from "node:diagnostics_channel";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
@@ -77,7 +78,8 @@ async function mostRows(sixth) {
 }
 
 async function idleMemory() {
-  const jar = await createBelljar();
+  const [jar, children] = [await createBelljar(), []];
+  subscribe("child_process", ({ process }) => children.push(process));
   assert.equal((await jar.execute({ code: "return 1" })).result, 1);
   await sleep(2_000);
   const before = residentMegabytes();
@@ -85,6 +87,11 @@ async function idleMemory() {
   assert.equal((await jar.execute({ code: "return new Uint8Array(60e6).fill(1).length" })).result, 60e6);
   await sleep(IDLE_MS);
   const after = residentMegabytes();
+  assert.deepEqual(
+    children.map((child) => child.signalCode),
+    ["SIGKILL"],
+    "the compiler's process still holds memory",
+  );
   await jar.close();
   return [
     ["resident before, MB", before],

@@ -118,6 +118,7 @@ async function bundleHosts() {
         "node-agent": "hosts/node/agent.ts",
         cli: "hosts/cli/main.ts",
         "node-sandbox-worker": "hosts/node/sandbox-worker.ts",
+        "node-compiler-process": "hosts/node/compiler-process.ts",
         "node-compiler-worker": "hosts/node/compiler-worker.ts",
         "node-store-worker": "hosts/node/store-worker.ts",
       },

@@ -115,12 +115,15 @@ async function bundle(options, loadWasm) {
   return wasmFiles;
 }
 
+/** It makes no `Response`, for which Node would load its whole HTTP client. */
 const inflating = (wasm) => `
   const text = atob("${gzipSync(wasm).toString("base64")}");
   const gzipped = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) gzipped[at] = text.charCodeAt(at);
-  const stream = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream("gzip"));
-  export default await WebAssembly.compile(await new Response(stream).arrayBuffer());`;
+  const reader = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream("gzip")).getReader();
+  const wasm = new Uint8Array(${wasm.length});
+  for (let at = 0, piece; (piece = (await reader.read()).value); at += piece.length) wasm.set(piece, at);
+  export default await WebAssembly.compile(wasm);`;
 
 export async function buildCompilers(dist) {
   const outdir = join(dist, "compiler-worker");

@@ -1,18 +1,8 @@
-// Starts Node's worker threads.
-import { Worker } from "node:worker_threads";
-import type { Host, WorkerKind } from "#core";
-
-/** A program that makes the compiler eat memory then costs its Worker, and not the process. */
-const COMPILER_HEAP_MB = 1024;
-
-function start(kind: WorkerKind): Worker {
-  return new Worker(new URL(`./node-${kind}-worker.js`, import.meta.url), {
-    // The embedder's flags and secrets are no business of a Worker's.
-    execArgv: [],
-    env: {},
-    resourceLimits: kind === "compiler" ? { maxOldGenerationSizeMb: COMPILER_HEAP_MB } : {},
-  });
-}
+// Gives the core its Workers.
+import type { Worker } from "node:worker_threads";
+import type { Host } from "#core";
+import { canStartProcess, startCompilerProcess } from "./compiler.js";
+import { startThread } from "./threads.js";
 
 /** A sandbox Worker that no jar has asked for yet. It says nothing until it is sent a core, so any jar can take it. */
 let early: Worker | undefined;
@@ -21,7 +11,7 @@ let early: Worker | undefined;
 export function startEarlyWorker(): void {
   try {
     if (early) return;
-    const worker = start("sandbox");
+    const worker = startThread("sandbox");
     const forget = () => {
       if (early === worker) early = undefined;
     };
@@ -48,7 +38,8 @@ export const stopEarlyWorker = (): void => void takeEarlyWorker()?.terminate();
 
 export function spawner(core: WebAssembly.Module): Host["spawn"] {
   return (kind, onMessage, onExit) => {
-    const worker = (kind === "sandbox" && takeEarlyWorker()) || start(kind);
+    if (kind === "compiler" && canStartProcess()) return startCompilerProcess(onMessage, onExit);
+    const worker = (kind === "sandbox" && takeEarlyWorker()) || startThread(kind);
     const exited = (code: number) => onExit(`its Worker exited with code ${code}`);
     const failed = (error: Error) => onExit(error.message);
     worker.on("message", onMessage).on("error", failed).on("exit", exited);

@@ -14,6 +14,7 @@ WebAssembly.instantiate = async (...args) => {
   return loaded;
 };
 const { compileAssemblyScript, compileError, runMain, warmUp, withMain } = await import("./programs.mjs");
+const { RECURSIVE_GENERIC } = await import("../support/programs.mjs");
 await warmUp();
 WebAssembly.instantiate = instantiate;
 
@@ -21,7 +22,6 @@ const ORDINARY = withMain(`
   const totals = new Map<string, f64>().set("a", Math.sqrt(run.input.num));
   print(totals.keys().map<string>((key) => key.toUpperCase()).join());
   run.finish(Json.parse("{}").set("a", totals.get("a")));`);
-const RECURSIVE_GENERIC = withMain("f<i32>(0);", "function f<T>(n: i32): void { f<Array<T>>(n); }");
 
 test("an error shows the program's own line, without colours", async () => {
   const log = await compileError(withMain('const n: i32 = "text";'));

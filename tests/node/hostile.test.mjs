@@ -45,8 +45,10 @@ const CASES = [
 
 // The compiler has Workers of its own, whatever the isolation.
 test("an endlessly recursive generic ends with compile_error", async (t) => {
-  const jar = await openJar(t, { tools: shop, limits: { compileTimeoutMs: 12_000 } });
-  assertFailure(await jar.execute(printing("f<i32>(0);", GENERIC)), "compile_error", /compiler crashed|ran longer/);
+  const jar = await openJar(t, { tools: shop, limits: { compileTimeoutMs: 4_000 } });
+  const outcome = await jar.execute(printing("f<i32>(0);", GENERIC));
+  assertFailure(outcome, "compile_error", /compiler crashed|ran longer/);
+  assert.equal(outcome.stdout, "");
   assert.deepEqual(await jar.execute({ code: STOCK }), STOCK_OUTCOME);
 });
 

@@ -35,3 +35,6 @@ export async function compileAll(...sources) {
   await jar.close();
   return answers.map(({ module, error }) => Buffer.from(module ?? assert.fail(error)));
 }
+
+/** The compiler instantiates it for seconds, and then crashes. */
+export const RECURSIVE_GENERIC = withMain("f<i32>(0);", "function f<T>(n: i32): void { f<Array<T>>(n); }");
