@@ -27,7 +27,12 @@ class Scale {
   /** Gives whether there was room. */
   add(value: unknown, depth = 0): boolean {
     this.room -= typeof value === "string" ? VALUE_WEIGHT + value.length : VALUE_WEIGHT;
-    if (typeof value !== "object" || value === null) return this.room >= 0;
+    if (typeof value === "object" && value !== null) this.#addMembers(value, depth);
+    return this.room >= 0;
+  }
+
+  /** Apart from `add`, so that V8 can inline that. */
+  #addMembers(value: object, depth: number): void {
     if (depth > MOST_DEPTH || !isSplittable(value)) this.isPlain = false;
     else if (Array.isArray(value)) {
       for (let index = 0; index < value.length && this.add(value[index], depth + 1); ) index++;
@@ -37,7 +42,6 @@ class Scale {
         if (!this.add(value[key], depth + 1)) break;
       }
     }
-    return this.room >= 0;
   }
 
   /** For a value that holds nothing but what it has weighed. */

@@ -79,3 +79,16 @@ test("a Worker that has been idle is replaced, which frees its memory", async (t
   await replaced;
   assert.equal((await jar.execute({ code: "return 1" })).result, 1);
 });
+
+test("a run after a larger one burns and takes the same as it does first, and meets the same limit", async (t) => {
+  const jar = await openJar(t, { limits: { memoryPages: 160 } });
+  const code = "const rows = []; while (rows.length < input) rows.push('x'.repeat(10_000) + 1); return rows.length";
+  async function usage(input) {
+    const { result, errorDetails } = await jar.execute({ code, input });
+    const [{ fuel, memoryPages }] = await jar.runs();
+    return [result ?? errorDetails.error, fuel, memoryPages];
+  }
+  const first = [await usage(1), await usage(300), await usage(5_000)];
+  assert.deepEqual([first[1][0], first[2][0]], [300, "out_of_memory"]);
+  assert.deepEqual([await usage(1), await usage(300), await usage(5_000)], first);
+});

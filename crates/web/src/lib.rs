@@ -16,7 +16,7 @@ mod mailbox;
 mod pool;
 pub mod ports;
 mod protocol;
-mod recycle;
+pub mod recycle;
 mod remote;
 pub mod sandbox_worker;
 mod scheduler;

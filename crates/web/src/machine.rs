@@ -2,6 +2,7 @@
 
 use super::bytes::Bytes;
 use super::{message_of, stopwatch};
+use belljar_base::limits::PAGE_BYTES;
 use belljar_sandbox::module::runtime;
 use belljar_sandbox::{Export, Machine, Pages, Stop, Trap};
 use js_sys::{ArrayBuffer, DataView, Function, Object, Reflect, Uint8Array, WebAssembly};
@@ -20,8 +21,7 @@ extern "C" {
 }
 
 pub struct WebMachine {
-    memory: WebAssembly::Memory,
-    exports: Rc<[NumericFunction]>,
+    instance: Rc<Instance>,
     /// As of the last call that could have grown the memory.
     views: Views,
     /// When this is dropped, it is given the instance to use again.
@@ -31,25 +31,35 @@ pub struct WebMachine {
 impl Drop for WebMachine {
     fn drop(&mut self) {
         if let Some(on_drop) = self.on_drop.take() {
-            let (memory, exports, views) = (self.memory.clone(), self.exports.clone(), self.views.clone());
-            on_drop(Self { memory, exports, views, on_drop: None });
+            on_drop(Self { instance: self.instance.clone(), views: self.views.clone(), on_drop: None });
         }
     }
+}
+
+struct Instance {
+    memory: WebAssembly::Memory,
+    functions: Vec<NumericFunction>,
+    hidden_pages: WebAssembly::Global,
 }
 
 #[derive(Clone)]
 struct Views {
     bytes: Uint8Array,
     words: DataView,
-    length: u32,
+    length: u64,
+    hidden_bytes: u64,
 }
 
-impl Views {
-    fn of(memory: &WebAssembly::Memory) -> Self {
-        let buffer: ArrayBuffer = memory.buffer().unchecked_into();
+impl Instance {
+    fn views(&self) -> Views {
+        let buffer: ArrayBuffer = self.memory.buffer().unchecked_into();
         let length = buffer.byte_length();
         let words = DataView::new(&buffer, 0, length as usize);
-        Self { bytes: Uint8Array::new(&buffer), words, length }
+        Views { bytes: Uint8Array::new(&buffer), words, length: length.into(), hidden_bytes: self.hidden_bytes() }
+    }
+
+    fn hidden_bytes(&self) -> u64 {
+        self.hidden_pages.value().as_f64().unwrap_or_default() as u64 * PAGE_BYTES
     }
 }
 
@@ -72,15 +82,34 @@ impl WebMachine {
         let has_time = HAS_TIME.with(|closure| closure.as_ref().clone());
         let imports = object(&[(runtime::IMPORT_MEMORY, &memory), (runtime::IMPORT_HAS_TIME, &has_time)])?;
         let exports = WebAssembly::Instance::new(module, &object(&[(runtime::IMPORT_MODULE, &imports)])?)?.exports();
-        let export = |name: &&str| Ok(Reflect::get(&exports, &(*name).into())?.unchecked_into());
-        let exports = Export::NAMES.iter().map(export).collect::<Result<_, JsValue>>()?;
-        Ok(Self { views: Views::of(&memory), memory, exports, on_drop: None })
+        let export = |name: &str| Reflect::get(&exports, &name.into());
+        let functions = Export::NAMES.iter().map(|name| Ok(export(name)?.unchecked_into()));
+        let functions = functions.collect::<Result<_, JsValue>>()?;
+        let hidden_pages = export(runtime::EXPORT_HIDDEN_PAGES)?.unchecked_into();
+        Ok(Self::of(Rc::new(Instance { memory, functions, hidden_pages })))
+    }
+
+    fn of(instance: Rc<Instance>) -> Self {
+        Self { views: instance.views(), instance, on_drop: None }
     }
 
     /// Makes second handles on this instance, each for the size that its memory then has.
     pub fn handles(&self) -> impl Fn() -> Self + use<> {
-        let (memory, exports) = (self.memory.clone(), self.exports.clone());
-        move || Self { views: Views::of(&memory), memory: memory.clone(), exports: exports.clone(), on_drop: None }
+        let instance = self.instance.clone();
+        move || Self::of(instance.clone())
+    }
+
+    /// With those that the guest has not asked for.
+    pub fn held_bytes(&self) -> u64 {
+        self.views.length
+    }
+
+    /// Zeroes all memory past the first `pages`, and hides it from the guest.
+    pub fn shrink_to(&mut self, pages: u32) {
+        let kept = u64::from(pages) * PAGE_BYTES;
+        self.views.bytes.fill(0, kept as u32, self.views.length as u32);
+        self.views.hidden_bytes = self.views.length - kept;
+        self.instance.hidden_pages.set_value(&((self.views.hidden_bytes / PAGE_BYTES) as u32).into());
     }
 
     pub fn bytes(&self) -> &Uint8Array {
@@ -90,16 +119,19 @@ impl WebMachine {
 
 impl Machine for WebMachine {
     fn call(&mut self, export: Export, [first, second]: [f64; 2]) -> Result<f64, Trap> {
-        let result = self.exports[export as usize].call(0, first, second);
-        if !matches!(export, Export::Prepare | Export::Fuel | Export::Cause) && self.bytes().length() == 0 {
-            self.views = Views::of(&self.memory);
+        let result = self.instance.functions[export as usize].call(0, first, second);
+        let may_grow = !matches!(export, Export::Prepare | Export::Fuel | Export::Cause);
+        if may_grow && self.bytes().length() == 0 {
+            self.views = self.instance.views();
+        } else if may_grow && self.views.hidden_bytes > 0 {
+            self.views.hidden_bytes = self.instance.hidden_bytes();
         }
         // `undefined` arrives as NaN.
         result.map(|number| if number.is_nan() { 0.0 } else { number }).map_err(|thrown| Trap(message_of(&thrown)))
     }
 
     fn memory_bytes(&self) -> u64 {
-        self.views.length.into()
+        self.views.length - self.views.hidden_bytes
     }
 
     fn read(&self, address: u32, length: u32) -> Vec<u8> {

@@ -10,6 +10,11 @@ use std::ops::Range;
 use std::rc::Rc;
 
 const MOST_SPARES: usize = 4;
+/// New memory costs a page fault for each 4 KB, which takes many times as long as wiping them. So a Worker keeps one
+/// instance that has grown, up to this size.
+const MOST_GROWN_BYTES: u64 = 16 << 20;
+/// It is let go once so many runs in a row have used less than half of it.
+const MOST_SMALL_RUNS: u32 = 16;
 
 /// The memory of an instance that has not run. Most of it is zeros, which are quicker to write than to copy.
 struct Image(Vec<(Range<u32>, Option<Uint8Array>)>);
@@ -48,14 +53,21 @@ pub struct Factory {
     pub edition: Option<Edition>,
     image: OnceCell<Image>,
     spares: RefCell<Vec<(Pages, WebMachine)>>,
-    /// Whether one has been let go for its size, and no other made in its place.
-    has_lost_one: Cell<bool>,
+    /// Whether an instance that grows may be kept: this is a Worker, and it has no such instance yet.
+    wants_grown: Cell<bool>,
+    small_runs: Cell<u32>,
 }
 
 impl Factory {
     pub fn new(module: WebAssembly::Module, edition: Option<Edition>) -> Rc<Self> {
-        let (image, spares, has_lost_one) = Default::default();
-        Rc::new(Self { module, edition, image, spares, has_lost_one })
+        let (image, spares, wants_grown, small_runs) = Default::default();
+        Rc::new(Self { module, edition, image, spares, wants_grown, small_runs })
+    }
+
+    /// For a Worker, which ends when it is idle, and so frees all that it has kept.
+    pub fn keeping_grown(self: Rc<Self>) -> Rc<Self> {
+        self.wants_grown.set(true);
+        self
     }
 
     pub fn make(self: &Rc<Self>, pages: Pages) -> Result<WebMachine, Stop> {
@@ -63,29 +75,33 @@ impl Factory {
         let mut machine = spare.map_or_else(|| WebMachine::new(&self.module, pages), |spare| Ok(spare.1))?;
         if self.edition.is_some() {
             self.image.get_or_init(|| Image::of(&machine));
-            let factory = self.clone();
-            machine.on_drop = Some(Box::new(move |machine| factory.recycle(machine, pages)));
+            let (factory, is_the_grown_one) = (self.clone(), has_grown(&machine, pages));
+            machine.on_drop = Some(Box::new(move |machine| {
+                factory.wants_grown.update(|wants| wants || is_the_grown_one);
+                factory.recycle(machine, pages);
+            }));
         }
         Ok(machine)
     }
 
-    /// For a moment with nothing else to do: makes the instance that the next run would otherwise wait for.
-    pub fn replace_grown(&self, pages: Pages) {
+    /// Every byte is overwritten here, and the next run's start resets the globals.
+    fn recycle(&self, mut machine: WebMachine, pages: Pages) {
         let mut spares = self.spares.borrow_mut();
-        if self.has_lost_one.take() && spares.is_empty() {
-            spares.extend(WebMachine::new(&self.module, pages).map(|machine| (pages, machine)));
+        let Some(image) = self.image.get().filter(|_| spares.len() < MOST_SPARES) else { return };
+        if has_grown(&machine, pages) {
+            let is_small = machine.memory_bytes() < machine.held_bytes() / 2;
+            self.small_runs.update(|runs| if is_small { runs + 1 } else { 0 });
+            let is_useful = machine.held_bytes() <= MOST_GROWN_BYTES && self.small_runs.get() < MOST_SMALL_RUNS;
+            if !is_useful || !self.wants_grown.take() {
+                return;
+            }
+            machine.shrink_to(pages.initial);
         }
+        image.restore(machine.bytes());
+        spares.push((pages, machine));
     }
+}
 
-    /// Every byte is overwritten here, and the next run's start resets the globals. Memory can't shrink, so an
-    /// instance that has grown would differ from a new one, and is let go.
-    fn recycle(&self, machine: WebMachine, pages: Pages) {
-        let mut spares = self.spares.borrow_mut();
-        let has_grown = machine.memory_bytes() != u64::from(pages.initial) * PAGE_BYTES;
-        self.has_lost_one.update(|has_lost| has_lost || has_grown);
-        if let Some(image) = self.image.get().filter(|_| !has_grown && spares.len() < MOST_SPARES) {
-            image.restore(machine.bytes());
-            spares.push((pages, machine));
-        }
-    }
+fn has_grown(machine: &WebMachine, pages: Pages) -> bool {
+    machine.held_bytes() != u64::from(pages.initial) * PAGE_BYTES
 }

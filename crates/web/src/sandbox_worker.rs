@@ -100,15 +100,13 @@ impl SandboxWorker {
         // The core is busy with the answer now, so nobody waits for this.
         if is_last {
             self.sandboxes.remove(&request.id);
-        } else if let Some(edition) = request.edition.filter(|_| request.may_spin) {
-            self.javascript[edition as usize].iter().for_each(|factory| factory.replace_grown(request.pages));
         }
         Ok(())
     }
 
     fn step(&mut self, request: StepRequest, module: JsValue, event: &[u8]) -> Result<Step, Stop> {
         let StepRequest { id, edition, pages, allowance, .. } = request;
-        let new_factory = || Factory::new(module.unchecked_into(), edition);
+        let new_factory = || Factory::new(module.unchecked_into(), edition).keeping_grown();
         let mut sandbox = match (self.sandboxes.remove(&id), edition) {
             (Some(known), _) => known,
             (None, Some(it)) => Sandbox::new(self.javascript[it as usize].get_or_insert_with(new_factory).make(pages)?),
@@ -127,7 +125,8 @@ impl SandboxWorker {
     /// Runs a short program on the small JavaScript guest, so that the engine compiles what every program needs.
     pub fn warm_up(&mut self, guest: WebAssembly::Module) -> Option<()> {
         let pages = super::engine::facts_of(&guest).ok()?.memory(&Limits::default()).ok()?;
-        let factory = self.javascript[Edition::Small as usize].insert(Factory::new(guest, Some(Edition::Small)));
+        let factory = Factory::new(guest, Some(Edition::Small)).keeping_grown();
+        self.javascript[Edition::Small as usize] = Some(factory.clone());
         let mut event = Event::default();
         event.push(host_frame::SOURCE, 0, b"const sum = 1 + 1; return sum;");
         event.push(host_frame::START, 0, b"null");

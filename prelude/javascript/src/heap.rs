@@ -6,7 +6,7 @@ use std::arch::wasm32::{memory_grow, memory_size, unreachable};
 use std::cell::Cell;
 
 const PAGE_BYTES: usize = 65_536;
-/// A run that fits in this does not grow the memory, so its instance can be wiped and used again.
+/// A run that fits in this does not grow the memory, so any host can wipe its instance and use it again.
 const SPARE_BYTES: usize = 224 << 10;
 
 unsafe extern "C" {

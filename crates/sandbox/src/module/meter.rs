@@ -261,6 +261,7 @@ impl Meter {
                 self.sink().br(depth);
             }
             MemoryGrow { .. } => self.call_helper(Helper::Grow),
+            MemorySize { .. } => self.runtime.visible_pages(&mut InstructionSink::new(&mut self.code)),
             Call { function_index } => self.call(function_index + IMPORTED_FUNCTIONS),
             CallIndirect { .. } => {
                 self.store_fuel();

@@ -3,7 +3,7 @@
 
 use super::inspect::ModuleInfo;
 use super::meter::meter;
-use super::runtime::{self, GLOBAL_TYPES, Helper, IMPORTED_FUNCTIONS, Runtime};
+use super::runtime::{self, GLOBAL_TYPES, Global, Helper, IMPORTED_FUNCTIONS, Runtime};
 use indexmap::IndexSet;
 use std::convert::Infallible;
 use wasm_encoder::reencode::{self, Error, Reencode};
@@ -102,6 +102,7 @@ impl Sections {
             let zero = if val_type == ValType::I64 { ConstExpr::i64_const(0) } else { ConstExpr::i32_const(0) };
             self.globals.global(GlobalType { val_type, mutable: true, shared: false }, &zero);
         }
+        self.exports.export(runtime::EXPORT_HIDDEN_PAGES, ExportKind::Global, runtime.global(Global::HiddenPages));
         for helper in Helper::ALL {
             let (params, results) = helper.signature();
             self.types.ty().function(params.iter().copied(), results.iter().copied());

@@ -22,6 +22,9 @@ pub const EXPORT_START: &str = "belljar:start";
 pub const EXPORT_FUEL: &str = "belljar:fuel";
 /// `() -> i32`: a [`Cause`], or 0.
 pub const EXPORT_CAUSE: &str = "belljar:cause";
+/// A mutable `i32` global: how many pages at the end of its memory the module has not yet asked for. `memory.size` leaves
+/// them out, and `memory.grow` takes them first, at the usual price. A host sets it to give a run a larger, wiped memory.
+pub const EXPORT_HIDDEN_PAGES: &str = "belljar:hidden_pages";
 
 /// Why the module trapped, where the added code knows.
 #[derive(Clone, Copy)]
@@ -45,9 +48,10 @@ pub enum Global {
     Reserve,
     Stack,
     Cause,
+    HiddenPages,
 }
 
-pub const GLOBAL_TYPES: [ValType; 4] = [I64, I64, I64, I32];
+pub const GLOBAL_TYPES: [ValType; 5] = [I64, I64, I64, I32, I32];
 
 #[derive(Clone, Copy)]
 pub enum Helper {
@@ -127,6 +131,21 @@ impl Runtime {
         code.i64_const(0).i64_lt_s().if_(BlockType::Empty).call(self.function(Helper::Refuel)).end();
     }
 
+    /// What `memory.size` becomes.
+    pub fn visible_pages(self, code: &mut InstructionSink) {
+        code.memory_size(0).global_get(self.global(Global::HiddenPages)).i32_sub();
+    }
+
+    /// As `memory.grow` by local 0, whose result goes to `result`.
+    fn grow(self, code: &mut InstructionSink, result: u32) {
+        let hidden = self.global(Global::HiddenPages);
+        self.visible_pages(code);
+        code.local_set(result).local_get(0).global_get(hidden).i32_le_u().if_(BlockType::Empty);
+        code.global_get(hidden).local_get(0).i32_sub().global_set(hidden).else_();
+        code.local_get(0).global_get(hidden).i32_sub().memory_grow(0).i32_const(-1).i32_eq().if_(BlockType::Empty);
+        code.i32_const(-1).local_set(result).else_().i32_const(0).global_set(hidden).end().end();
+    }
+
     /// Charges the `i64` on the stack.
     fn charge(self, code: &mut InstructionSink) {
         let fuel = self.global(Global::Fuel);
@@ -169,7 +188,8 @@ impl Runtime {
                 self.charge(code.local_get(0).local_get(0).i64_extend_i32_u().i64_const(6).i64_shl());
             }
             Helper::Grow => {
-                code.local_get(0).memory_grow(0).local_tee(narrow).i32_const(-1).i32_eq();
+                self.grow(code, narrow);
+                code.local_get(narrow).i32_const(-1).i32_eq();
                 code.if_(BlockType::Empty).i32_const(Cause::Memory as i32).global_set(cause);
                 code.i32_const(0).local_set(0).else_().i32_const(0).global_set(cause).end();
                 code.local_get(0).i64_extend_i32_u().i64_const(PAGE_FUEL).i64_mul().i64_const(GROW_FUEL).i64_add();
