@@ -20,11 +20,19 @@ pub enum EgressMode {
     Direct,
 }
 
-pub fn proxy_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| url.scheme() == "https").ok_or("it must be an https URL")?;
+#[derive(Debug, thiserror::Error)]
+pub enum ProxyUrlError {
+    #[error("it must be an https URL")]
+    NotHttps,
+    #[error("it can't have a user name, a fragment or a `url` parameter")]
+    NotPlain,
+}
+
+pub fn proxy_url(text: &str) -> Result<Url, ProxyUrlError> {
+    let url = Url::parse(text).ok().filter(|url| url.scheme() == "https").ok_or(ProxyUrlError::NotHttps)?;
     let is_plain = url.username().is_empty() && url.password().is_none() && url.fragment().is_none();
     let is_usable = is_plain && url.query_pairs().all(|(name, _)| name != "url");
-    is_usable.then_some(url).ok_or("it can't have a user name, a fragment or a `url` parameter")
+    is_usable.then_some(url).ok_or(ProxyUrlError::NotPlain)
 }
 
 /// Every request passes it, each step of a redirect and of a login too.

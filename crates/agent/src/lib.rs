@@ -127,8 +127,8 @@ fn egress_mode_of(options: &Options, ports: &Ports, audit: &Audit) -> EgressMode
     }
     match options.tool_proxy.as_deref().map(egress::proxy_url) {
         Some(Ok(url)) => EgressMode::Proxy { url, token: options.tool_proxy_token.clone() },
-        Some(Err(rule)) => {
-            audit.report("toolProxy", rule);
+        Some(Err(error)) => {
+            audit.report("toolProxy", error);
             EgressMode::Closed
         }
         None if options.direct_egress => EgressMode::Guarded,

@@ -20,7 +20,7 @@ pub struct CallerLogin {
     /// Whether the upstream has turned the last call away, and a refresh did not help.
     is_refused: Cell<bool>,
     /// Or why none could be made.
-    link: RefCell<Option<Result<String, String>>>,
+    link: RefCell<Option<Result<String, Rc<OAuthError>>>>,
 }
 
 impl CallerLogin {
@@ -131,7 +131,7 @@ impl Upstream {
     /// Has a link ready for a caller who needs to log in.
     pub(crate) async fn update_link(&self) {
         let Some(login) = self.login.as_ref().filter(|_| self.needs_login()) else { return };
-        let link = self.make_link().await.map_err(|error| error.to_string()).transpose();
+        let link = self.make_link().await.map_err(Rc::new).transpose();
         if login.link.replace(link.clone()) != link && !self.source.has_common_tools() {
             self.listing.borrow_mut().version = next_version();
         }

@@ -27,9 +27,19 @@ pub enum PatchError {
     #[error("The patch changes nothing: it has no hunk.")]
     NoHunk,
     #[error("Hunk {number} of {path} {problem}. View the file, and try again.")]
-    Hunk { number: usize, path: String, problem: &'static str },
+    Hunk { number: usize, path: String, problem: HunkProblem },
     #[error("Hunk {0} of {1} overlaps another.")]
     Overlap(usize, String),
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum HunkProblem {
+    #[error("does not fit: its lines are not in the file")]
+    NotFound,
+    #[error("fits in more than one place")]
+    Ambiguous,
+    #[error("takes too long to find: send fewer, shorter hunks")]
+    TooSlow,
 }
 
 /// A merge's text, with both sides' lines between markers.
@@ -107,7 +117,7 @@ impl<'a> Hunk<'a> {
     }
 
     /// The lines that it replaces, at or after `start`.
-    fn find(&self, lines: &[&str], start: usize, budget: &mut usize) -> Result<Option<Range<usize>>, &'static str> {
+    fn find(&self, lines: &[&str], start: usize, budget: &mut usize) -> Result<Option<Range<usize>>, HunkProblem> {
         let old: Vec<_> = self.marked().filter(|(mark, _)| *mark != "+").map(|(_, text)| text).collect();
         let has_anchor = self.line.is_none() && !self.anchor.is_empty();
         let anchor = (start..lines.len()).find(|at| has_anchor && lines[*at].contains(self.anchor));
@@ -120,13 +130,13 @@ impl<'a> Hunk<'a> {
                     .zip(&old)
                     .take_while(|(a, b)| trim(a) == trim(b.trim_start_matches(BYTE_ORDER_MARK)))
                     .count();
-                *budget = budget.checked_sub(alike + 1).ok_or("takes too long to find: send fewer, shorter hunks")?;
+                *budget = budget.checked_sub(alike + 1).ok_or(HunkProblem::TooSlow)?;
                 places.extend((alike == old.len()).then_some(at));
             }
             let at = match (self.line, anchor, &places[..]) {
                 (Some(line), ..) => places.iter().min_by_key(|at| at.abs_diff(line)),
                 (_, Some(_), _) => places.get(usize::from(old.is_empty())),
-                (.., [_, _, ..]) if !old.is_empty() => return Err("fits in more than one place"),
+                (.., [_, _, ..]) if !old.is_empty() => return Err(HunkProblem::Ambiguous),
                 _ => places.last(),
             };
             if let Some(at) = at {
@@ -211,7 +221,7 @@ impl FilePatch<'_> {
                 None => hunk.find(&lines, 0, &mut budget.0).map_err(fault)?,
                 place => place,
             };
-            let Range { start, end } = place.ok_or_else(|| fault("does not fit: its lines are not in the file"))?;
+            let Range { start, end } = place.ok_or_else(|| fault(HunkProblem::NotFound))?;
             found.insert((start, end, index), hunk);
             done = end;
         }

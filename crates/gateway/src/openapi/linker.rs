@@ -11,6 +11,7 @@ use super::warnings::{Omission, Warnings};
 use indexmap::{IndexMap, IndexSet};
 use percent_encoding::percent_decode_str;
 use std::collections::{HashMap, HashSet};
+use std::error::Error;
 
 const MOST_FILES: usize = 4096;
 /// The member of the joined document that holds the other files.
@@ -161,8 +162,8 @@ impl Linker {
     }
 
     /// `read` is the file and where it was found in the end, or else why it could not be read.
-    pub fn add(&mut self, place: Place, read: Result<(File, Place), String>) {
-        self.files.insert(place, read.map_err(ReferenceError::Unreadable));
+    pub fn add(&mut self, place: Place, read: Result<(File, Place), impl Error>) {
+        self.files.insert(place, read.map_err(|error| ReferenceError::Unreadable(error.to_string())));
     }
 
     /// About how much memory the files take.

@@ -147,7 +147,7 @@ impl<'a> Loader<'a> {
                     }
                     Err(error) => Err(error),
                 };
-                linker.add(place.clone(), read.map_err(|error| error.to_string()));
+                linker.add(place.clone(), read);
             }
         }
     }

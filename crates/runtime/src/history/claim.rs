@@ -3,7 +3,7 @@
 use super::record::{Asked, Background, CheckpointRows, Reusable};
 use super::{History, NewCheckpoint, RunPart, RunRecord, Status, StoredRun, Summary};
 use crate::ports::Ports;
-use crate::run::{CallCounts, Ending, RunResult, Snapshot};
+use crate::run::{CallCounts, RunResult, Snapshot};
 use belljar_base::limits::KEPT_JOURNAL_BYTES;
 use belljar_base::text::sha256;
 use belljar_base::{Code, Failure, Limit, Limits, json};
@@ -262,7 +262,7 @@ impl<'a> RunClaim<'a> {
         PauseParts { journal, context, question, reused }: PauseParts<'_>,
     ) -> Result<(), Failure> {
         let History { ports: Ports { clock, .. }, limits, .. } = self.history;
-        let Ending::Paused(pause) = &run_result.outcome.ending else { return Ok(()) };
+        let Some(pause) = run_result.pause() else { return Ok(()) };
         let unstored =
             |cause| Failure::interrupted(format_args!("The run needs approval, but the store failed: {cause}"));
         if !self.has_room_to_pause().await.map_err(unstored)? {

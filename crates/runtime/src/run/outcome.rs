@@ -126,6 +126,10 @@ impl RunResult {
         if let Ending::Error(failure) = &self.outcome.ending { Some(failure) } else { None }
     }
 
+    pub fn pause(&self) -> Option<&Pause> {
+        if let Ending::Paused(pause) = &self.outcome.ending { Some(pause) } else { None }
+    }
+
     pub(super) fn parts(&mut self) -> Vec<Part<'_>> {
         match &mut self.outcome.ending {
             Ending::Result(result) => vec![Part::Json(result)],

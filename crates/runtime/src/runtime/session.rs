@@ -107,14 +107,13 @@ impl<'a> RunSession<'a> {
         let reused = run.reuse.take().map(|reuse| reuse.replies);
         let (mut run_result, (event_log, guest)) = (run.into_result(), guest.into_parts());
         // Cloudflare has no timer between requests to let go of it.
-        let is_kept = matches!(run_result.outcome.ending, Ending::Paused(_)) && !guest.may_be_abandoned();
-        let guest = is_kept.then_some(guest);
+        let guest = Some(guest).filter(|guest| run_result.pause().is_some() && !guest.may_be_abandoned());
         let _reservation = self.runtime.memory.hold_result(event_log.bytes + run_result.payload_bytes(), clock);
         let entries = || event_log.whole(&self.spec.limits);
-        if matches!(run_result.outcome.ending, Ending::Paused(_)) {
+        if run_result.pause().is_some() {
             match self.pause(&mut run_result, entries(), budget.remainder(clock.steady_ms()), reused.as_deref()).await {
                 Ok((ticket, journal)) => {
-                    if let Ending::Paused(pause) = &run_result.outcome.ending
+                    if let Some(pause) = run_result.pause()
                         && let Some(guest) = guest.and_then(|guest| PausedGuest::keep(guest, event_log))
                     {
                         self.runtime.keep_paused_guest(pause.pause_id.clone(), guest);
@@ -261,7 +260,7 @@ impl<'a> RunSession<'a> {
         journal: Option<Result<String, Failure>>,
         ticket: Option<String>,
     ) -> Report {
-        let kind = if matches!(run_result.outcome.ending, Ending::Paused(_)) { "pause" } else { "end" };
+        let kind = if run_result.pause().is_some() { "pause" } else { "end" };
         self.emit(kind, || {
             let mut details = json!(self.claim.summary());
             ticket.iter().for_each(|_| details["hasForm"] = true.into());

@@ -130,7 +130,7 @@ fn circles_and_endless_chains_end() {
     };
     let mut linker = Linker::new(file(with_parameter("0")), Place::File("a".into())).unwrap();
     while let Some(place) = linker.wanted(&mut warnings).pop() {
-        linker.add(place.clone(), Ok((file(to(&files.to_string())), place)));
+        linker.add(place.clone(), Ok::<_, std::convert::Infallible>((file(to(&files.to_string())), place)));
         files += 1;
     }
     assert!(files == 4096 && warnings.sentences()[0].contains("more than 4096 files"));
