@@ -1,9 +1,7 @@
 // The upstreams of the soak's server: the reference MCP server, and an API that now and then fails a first request.
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { inCheckout } from "../tests/support/paths.mjs";
-
-const EVERYTHING = inCheckout("node_modules/@modelcontextprotocol/server-everything/dist/index.js");
+import { EVERYTHING } from "../tests/support/everything.mjs";
 
 const parameters = [{ name: "id", in: "path", required: true, schema: { type: "integer" } }];
 const spec = { openapi: "3.1.0", paths: { "/orders/{id}": { get: { operationId: "order", parameters } } } };

@@ -11,6 +11,7 @@ const TARGETS = [
   ["inline", ["empty"], ["quickjs-emscripten"], 0.33],
   ["inline", CALLS, SANDBOXED, 0.7],
   ["inline", ["aggregate", "json-1mb"], ["quickjs-emscripten"], 0.6],
+  ["inline", ["aggregate", "json-1mb"], ["isolated-vm"], 1, "an aim"],
   ["inline", ["compute"], ["quickjs-emscripten"], 1],
   ["worker", ["empty"], ["isolated-vm"], 0.33],
   ["worker", [...CALLS, "aggregate", "json-1mb"], ["isolated-vm"], 0.8],
@@ -24,7 +25,7 @@ const TARGETS = [
 
 /** A row for each target that was asked for. `medians` has each runner that was, and lacks what could not be timed. */
 export function judge(medians, askedWorkloads) {
-  return TARGETS.flatMap(([ours, names, allPeers, target]) => {
+  return TARGETS.flatMap(([ours, names, allPeers, target, note]) => {
     const peers = allPeers.filter((peer) => peer in medians);
     if (!(ours in medians) || peers.length === 0) return [];
     const row = (workload) => {
@@ -33,7 +34,8 @@ export function judge(medians, askedWorkloads) {
       const fastest = peers.find((peer) => medians[peer][workload] === best) ?? peers.join(", ");
       const peer = allPeers.length > 1 ? `${fastest} (best of ${peers.length})` : fastest;
       const verdict = Number.isNaN(ratio) ? "NOT MEASURED" : ratio <= target ? "met" : "MISSED";
-      return { belljar: ours, workload, peer, ratio: Number(ratio.toPrecision(3)), target, verdict };
+      const shown = note ? `${verdict.toLowerCase()} (${note})` : verdict;
+      return { belljar: ours, workload, peer, ratio: Number(ratio.toPrecision(3)), target, verdict: shown };
     };
     return names.filter((name) => askedWorkloads.includes(name)).map(row);
   });

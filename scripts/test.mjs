@@ -71,11 +71,12 @@ async function testOnNode(env, filter = "") {
   const flags = ["--test", `--test-concurrency=${FILES_AT_ONCE}`, "--test-reporter=spec"];
   const preload = JSON.stringify(join(root, "tests/support/v8-flags.cjs"));
   const quicker = { ...env, NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${preload}` };
+  // These run without the preload, so that V8's own settings are tested too.
   const again = env.NODE_24 ? files.filter((file) => NODE_HOST.test(file)) : [];
   await runSteps([
     {
       [`Node ${process.version}`]: () => start(process.execPath, [...flags, ...files], { env: quicker }),
-      ...(again.length > 0 && { "Node 24": () => start(env.NODE_24, [...flags, ...again], { env: quicker }) }),
+      ...(again.length > 0 && { "Node 24": () => start(env.NODE_24, [...flags, ...again], { env }) }),
     },
   ]);
 }
