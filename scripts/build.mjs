@@ -22,7 +22,8 @@ const WASM_OPT = join(root, "node_modules", "binaryen", "bin", "wasm-opt");
 
 const ADAPTERS = ["ai-sdk", "openai-agents", "langchain", "webmcp"];
 
-const HOST_CRATES = ["core", "agent", "interpreter", "loaded"];
+const FULL_CRATES = ["core", "agent", "interpreter", "loaded"];
+const HOST_CRATES = [...FULL_CRATES, "starter"];
 const packages = (names) => names.flatMap((name) => ["-p", `${name}-wasm`]);
 
 /** Cargo shares compiled crates only between commands that name the same packages, since those decide the features. */
@@ -34,12 +35,6 @@ const GUEST_STAMP = join(dist, ".built-guest");
 /** The arguments with which cargo builds for wasm32. */
 export function wasmBuild(profile, ...args) {
   return ["build", "--locked", "--target", WASM_TARGET, "--target-dir", target, "--profile", profile, ...args];
-}
-
-/** Builds for wasm32 and gives the folder of the output. */
-export async function cargoBuild(env, profile, ...args) {
-  await start("cargo", wasmBuild(profile, ...args), { env });
-  return join(target, WASM_TARGET, profile);
 }
 
 /**
@@ -149,8 +144,8 @@ async function bundleHosts() {
 
 /** Builds the crates of these names in wasm/, and gives their files. */
 async function link(env, profile, names, targets = packages(names)) {
-  const folder = await cargoBuild(env, profile, ...targets);
-  return names.map((name) => join(folder, `${name.replaceAll("-", "_")}_wasm.wasm`));
+  await start("cargo", wasmBuild(profile, ...targets), { env });
+  return names.map((name) => join(target, WASM_TARGET, profile, `${name.replaceAll("-", "_")}_wasm.wasm`));
 }
 
 /** The native tests need only the JavaScript guests, and so no build while their sources are as they were. */
@@ -158,14 +153,13 @@ export function buildGuest(env) {
   return unlessUnchanged(GUEST_STAMP, digestOf(GUEST_SOURCES), () => build(env));
 }
 
-/** With `testing`, the starter is as in a release, since a test bounds the playground's download. */
+/** With `testing`, it compiles the browser test too, so that the two share their crates. */
 export async function build(env, { release = false, testing = false } = {}) {
-  const [profile, isStarterSmall] = [release ? "release" : "quick", release || testing];
   const [linked, small, guests] = await together([
-    testing
-      ? link(env, profile, HOST_CRATES, [...WITH_BROWSER_TEST, "--lib", "--tests"])
-      : link(env, profile, [...HOST_CRATES, ...(isStarterSmall ? [] : ["starter"])]),
-    isStarterSmall ? link(env, "smallest", ["starter"]) : [],
+    release
+      ? link(env, "release", FULL_CRATES)
+      : link(env, "quick", HOST_CRATES, testing ? [...WITH_BROWSER_TEST, "--lib", "--tests"] : undefined),
+    release ? link(env, "smallest", ["starter"]) : [],
     link(env, "guest", ["javascript", "javascript-full"]),
   ]);
   const [core, agent, interpreter, loaded, starter] = [...linked, ...small];

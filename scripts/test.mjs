@@ -13,15 +13,12 @@ import { runSteps } from "./lib/steps.mjs";
 import { CLIPPY_FOR_WASM, lintSteps } from "./lint.mjs";
 import { setUp } from "./setup.mjs";
 
-const PARTS = { rust: testNatively, browser: testInBrowser, node: testOnNode };
+const PARTS = { rust: testNatively, browser: testInBrowser, node: testOnNode, release: testRelease };
 
 /** The files spend much of their time waiting, so it takes more of them than cores to keep the cores busy. */
 const FILES_AT_ONCE = Math.min(availableParallelism() + 2, 8);
 
-const EXAMPLE_GUESTS = [
-  wasmBuild("guest", "-p", "belljar-guest", "--example", "stock"),
-  wasmBuild("guest", "-p", "belljar-example-agent"),
-];
+const EXAMPLE_GUESTS = wasmBuild("guest", "-p", "belljar-guest", "-p", "belljar-example-agent", "--lib", "--examples");
 
 /** What is about the Node host, and so runs on Node 24 too. */
 const NODE_HOST = /^tests\/(node\/|(hosts|crashes)\/node\.|mcp\/(stdio|shutdown)\.)/;
@@ -61,21 +58,28 @@ function testInBrowser(env, filter) {
   return runRustTests("wasm-pack", args, settings);
 }
 
-async function testOnNode(env, filter = "") {
+function testOnNode(env, filter) {
+  const preload = JSON.stringify(join(root, "tests/support/v8-flags.cjs"));
+  return runTestFiles({ ...env, NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${preload}` }, filter);
+}
+
+/** On V8's own settings, as users have them. */
+function testRelease(env, filter) {
+  return runTestFiles({ ...env, BELLJAR_IS_RELEASE: "1" }, filter);
+}
+
+async function runTestFiles(env, filter = "") {
   const files = readdirSync(join(root, "tests"), { recursive: true })
     .map((path) => `tests/${path.replaceAll(sep, "/")}`)
     .filter((path) => path.endsWith(".test.mjs") && !path.includes("/node_modules/") && path.includes(filter))
     .sort();
   if (files.length === 0) throw new ScriptError(`No tests/**/*.test.mjs file has "${filter}" in its path.`);
-  for (const args of EXAMPLE_GUESTS) await start("cargo", args, { env });
+  await start("cargo", EXAMPLE_GUESTS, { env });
   const flags = ["--test", `--test-concurrency=${FILES_AT_ONCE}`, "--test-reporter=spec"];
-  const preload = JSON.stringify(join(root, "tests/support/v8-flags.cjs"));
-  const quicker = { ...env, NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${preload}` };
-  // These run without the preload, so that V8's own settings are tested too.
   const again = env.NODE_24 ? files.filter((file) => NODE_HOST.test(file)) : [];
   await runSteps([
     {
-      [`Node ${process.version}`]: () => start(process.execPath, [...flags, ...files], { env: quicker }),
+      [`Node ${process.version}`]: () => start(process.execPath, [...flags, ...files], { env }),
       ...(again.length > 0 && { "Node 24": () => start(env.NODE_24, [...flags, ...again], { env }) }),
     },
   ]);
@@ -106,9 +110,9 @@ async function testAll(withLints) {
 await runAsScript(import.meta.url, async ([part, filter, ...extra]) => {
   if (part === undefined || (part === "--lint" && filter === undefined)) return testAll(part === "--lint");
   if (!Object.hasOwn(PARTS, part) || extra.length > 0) {
-    throw new ScriptError("Usage: npm test [-- --lint | rust [NAME] | browser [NAME] | node [FILE]]");
+    throw new ScriptError("Usage: npm test [-- --lint | rust [NAME] | browser [NAME] | node [FILE] | release [FILE]]");
   }
   const env = await setUp({ testing: part !== "rust" });
-  await (part === "rust" ? buildGuest(env) : build(env, { testing: true }));
+  await (part === "rust" ? buildGuest(env) : build(env, { testing: true, release: part === "release" }));
   await runSteps([{ [`${part} tests`]: () => PARTS[part](env, filter) }]);
 });

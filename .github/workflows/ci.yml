@@ -43,3 +43,17 @@ jobs:
         env:
           # The runner's chromedriver is made for this browser.
           CHROMIUM: google-chrome
+
+  release:
+    name: The release build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: "24"
+          cache: npm
+      - run: npm test -- release
+        env:
+          CHROMIUM: google-chrome

@@ -8,7 +8,9 @@ import { serveFiles } from "../hosts/pages.mjs";
 import { inCheckout } from "../support/paths.mjs";
 import { button, choose, go, visit } from "./page.mjs";
 
-const MOST_BYTES = 1_500_000;
+/** What a release saves on the starter, by optimising that the tests' usual build has no time for. */
+const SAVED_BYTES = 47_000;
+const MOST_BYTES = 1_500_000 + (process.env.BELLJAR_IS_RELEASE ? 0 : SAVED_BYTES);
 const [folder, base] = [inCheckout("dist/www"), "/some/path/"];
 
 /** A first visit, up to the first example's result. */

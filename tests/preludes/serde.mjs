@@ -4,12 +4,10 @@
 // `string` as UTF-16 units, an `array`, or an `object` as `[units, description]` for each member.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { cargoBuild } from "../../scripts/build.mjs";
 import { Guest } from "../compiler/guest.mjs";
+import { JSON_ORACLE } from "../support/paths.mjs";
 
-const folder = await cargoBuild(process.env, "guest", "--quiet", "-p", "belljar-guest", "--example", "json_oracle");
-export const ORACLE = new WebAssembly.Module(readFileSync(join(folder, "examples/json_oracle.wasm")));
+export const ORACLE = new WebAssembly.Module(readFileSync(JSON_ORACLE));
 
 /** serde_json refuses lone surrogates, so it is given private-use characters in their places. */
 export const withStandIns = (text) => text.replaceAll("\\ud800x", "\\ue800x").replaceAll("x\\udc00", "x\\uec00");

@@ -6,7 +6,8 @@ import { fileURLToPath } from "node:url";
 
 export const inCheckout = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
-/** `npm test` builds these two. */
+/** `npm test` builds these three. */
+export const JSON_ORACLE = inCheckout("target/wasm32-unknown-unknown/guest/examples/json_oracle.wasm");
 export const RUST_STOCK = inCheckout("target/wasm32-unknown-unknown/guest/examples/stock.wasm");
 export const EXAMPLE_AGENT = inCheckout("target/wasm32-unknown-unknown/guest/belljar_example_agent.wasm");
 

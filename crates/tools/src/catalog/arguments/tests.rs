@@ -1,4 +1,3 @@
-
 use super::{ArgumentRules, Cow, Leeway};
 
 /// Schema, arguments, and the message if there is one.
