@@ -3,7 +3,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { binFolder, install, installWithApt, isWindows, toolsFolder } from "./install.mjs";
-import { outputOf, ScriptError } from "./run.mjs";
+import { outputOf, ScriptError, start } from "./run.mjs";
 
 const ZIG_VERSION = "0.16.0";
 const zigFolder = join(toolsFolder, `zig-${ZIG_VERSION}`);
@@ -19,21 +19,27 @@ export async function ensureCCompiler(env) {
   };
 }
 
+/** Of the wheel's 20,000 files, only the program and clang's headers are needed. */
+const UNPACK = `
+import pathlib, sys, zipfile
+folder = pathlib.Path(sys.argv[1])
+wheel = zipfile.ZipFile(next(folder.glob("*.whl")))
+wheel.extractall(folder, [it for it in wheel.namelist() if it.startswith(("ziglang/zig", "ziglang/lib/include/"))])
+for program in folder.glob("ziglang/zig*"): program.chmod(0o755)`;
+
 async function installZig(env) {
   const download = join(toolsFolder, "zig-download");
   rmSync(download, { recursive: true, force: true });
-  // With --target, pip touches nothing of Python's own, and so also runs where that is externally managed.
   const args = [
-    ...["-m", "pip", "install", `ziglang==${ZIG_VERSION}`, "--target", download],
-    ...["--only-binary", ":all:", "--no-deps", "--no-compile", "--no-user", "--disable-pip-version-check"],
+    ...["-m", "pip", "download", `ziglang==${ZIG_VERSION}`, "--dest", download],
+    ...["--only-binary", ":all:", "--no-deps", "--disable-pip-version-check"],
   ];
-  const pipEnv = { ...env, PIP_REQUIRE_VIRTUALENV: "false", PIP_ROOT_USER_ACTION: "ignore" };
-  await install(
-    `a C compiler for wasm (Zig ${ZIG_VERSION})`,
-    await pythonWithPip(env, `${download}-venv`),
-    args,
-    pipEnv,
-  );
+  const python = await pythonWithPip(env, `${download}-venv`);
+  await install(`a C compiler for wasm (Zig ${ZIG_VERSION})`, python, args, {
+    ...env,
+    PIP_REQUIRE_VIRTUALENV: "false",
+  });
+  await start(python, ["-c", UNPACK, download], { env });
   // Moved into place last, so that an interrupted install is not taken for a whole one.
   renameSync(join(download, "ziglang"), zigFolder);
   for (const folder of [download, `${download}-venv`]) rmSync(folder, { recursive: true, force: true });
