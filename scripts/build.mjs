@@ -102,7 +102,9 @@ async function bundleHosts() {
       logLevel: "warning",
       ...options,
     });
-  const node = { platform: "node", packages: "external" };
+  // One function of it is used, and loading all of it would add 20 ms to each command.
+  const bundled = "@exodus/bytes/encoding-lite.js";
+  const node = { platform: "node", packages: "external", alias: { [bundled]: `./node_modules/${bundled}` } };
   const workerd = { external: ["*.wasm", "*.bin", "cloudflare:workers"] };
   const source = (await bundle(["hosts/workerd/loaded.ts"], { ...workerd, write: false })).outputFiles[0].text;
   const hash = digestOf(["dist/core.wasm", "dist/loaded.bin", "hosts/workerd/loaded.ts"]).slice(0, 16);

@@ -14,7 +14,7 @@ const LINKED_CRATES = [
   "javascript-full-wasm",
 ];
 const BUNDLED_PACKAGES =
-  /^(assemblyscript|@cloudflare\/workers-oauth-provider|jose|preact|@preact\/|@codemirror\/|@lezer\/|buffer|dompurify|marked|js-yaml|make-plural|path-browserify|.*-polyfill)/;
+  /^(assemblyscript|@cloudflare\/workers-oauth-provider|@exodus\/bytes|jose|preact|@preact\/|@codemirror\/|@lezer\/|buffer|dompurify|marked|js-yaml|make-plural|path-browserify|.*-polyfill)/;
 
 const manifestOf = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 

@@ -58,17 +58,11 @@ function testInBrowser(env, filter) {
   return runRustTests("wasm-pack", args, settings);
 }
 
-function testOnNode(env, filter) {
-  const preload = JSON.stringify(join(root, "tests/support/v8-flags.cjs"));
-  return runTestFiles({ ...env, NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${preload}` }, filter);
-}
-
-/** On V8's own settings, as users have them. */
 function testRelease(env, filter) {
-  return runTestFiles({ ...env, BELLJAR_IS_RELEASE: "1" }, filter);
+  return testOnNode({ ...env, BELLJAR_IS_RELEASE: "1" }, filter);
 }
 
-async function runTestFiles(env, filter = "") {
+async function testOnNode(env, filter = "") {
   const files = readdirSync(join(root, "tests"), { recursive: true })
     .map((path) => `tests/${path.replaceAll(sep, "/")}`)
     .filter((path) => path.endsWith(".test.mjs") && !path.includes("/node_modules/") && path.includes(filter))
@@ -76,10 +70,15 @@ async function runTestFiles(env, filter = "") {
   if (files.length === 0) throw new ScriptError(`No tests/**/*.test.mjs file has "${filter}" in its path.`);
   await start("cargo", EXAMPLE_GUESTS, { env });
   const flags = ["--test", `--test-concurrency=${FILES_AT_ONCE}`, "--test-reporter=spec"];
+  const preload = JSON.stringify(join(root, "tests/support/v8-flags.cjs"));
+  // A release, and Node 24, are tested on V8's own settings.
+  const first = env.BELLJAR_IS_RELEASE
+    ? env
+    : { ...env, NODE_OPTIONS: `${env.NODE_OPTIONS ?? ""} --require ${preload}` };
   const again = env.NODE_24 ? files.filter((file) => NODE_HOST.test(file)) : [];
   await runSteps([
     {
-      [`Node ${process.version}`]: () => start(process.execPath, [...flags, ...files], { env }),
+      [`Node ${process.version}`]: () => start(process.execPath, [...flags, ...files], { env: first }),
       ...(again.length > 0 && { "Node 24": () => start(env.NODE_24, [...flags, ...again], { env }) }),
     },
   ]);

@@ -3,7 +3,6 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { getRequestListener } from "@hono/node-server";
 import { messageOf } from "../shared/tools.js";
 
 export const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
@@ -17,6 +16,8 @@ export async function listen(
   { address, name } = { address: "127.0.0.1", name: "127.0.0.1" },
 ): Promise<{ server: Server; origin: string }> {
   // Users' tools share this process, and must find the `Request` and `Response` that they expect.
+  // It takes 40 ms to load, and most commands listen to nothing.
+  const { getRequestListener } = await import("@hono/node-server");
   const server = createServer(getRequestListener(answer, { overrideGlobalObjects: false }));
   await once(server.listen(port, address), "listening").catch((error: unknown) => {
     throw new Error(`Could not listen on ${name}:${port}; choose another with --port. ${messageOf(error)}`);
