@@ -102,9 +102,9 @@ async function bundleHosts() {
       logLevel: "warning",
       ...options,
     });
-  // One function of it is used, and loading all of it would add 20 ms to each command.
-  const bundled = "@exodus/bytes/encoding-lite.js";
-  const node = { platform: "node", packages: "external", alias: { [bundled]: `./node_modules/${bundled}` } };
+  // Any other package is bundled, as far as it is used.
+  const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+  const node = { platform: "node", external: Object.keys({ ...dependencies, ...peerDependencies }) };
   const workerd = { external: ["*.wasm", "*.bin", "cloudflare:workers"] };
   const source = (await bundle(["hosts/workerd/loaded.ts"], { ...workerd, write: false })).outputFiles[0].text;
   const hash = digestOf(["dist/core.wasm", "dist/loaded.bin", "hosts/workerd/loaded.ts"]).slice(0, 16);
