@@ -10,7 +10,7 @@ import { inCheckout } from "../support/paths.mjs";
 import { sql } from "../support/postgres.mjs";
 import { listening, startNode } from "../support/processes.mjs";
 import { model, person } from "../support/refund-shop.mjs";
-import { jsonOf } from "../workerd/client.mjs";
+import { eventually, jsonOf } from "../workerd/client.mjs";
 import { startIssuer } from "../workerd/issuer.mjs";
 import { readiness } from "./stories.mjs";
 
@@ -67,12 +67,13 @@ export async function followTeamGuide(t, state) {
     [paused.runId],
   );
   assert.equal((await jsonOf(person(first, boss).answer(paused))).result, "pong");
-  const audit = ["audit.jsonl", "second-audit.jsonl"].map((name) => readFileSync(join(cwd, name), "utf8")).join("");
-  const done = audit
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line))
-    .filter(({ status }) => status === "ok");
+  // The second replica holds the run, and the first can read its outcome before the record is written.
+  const done = await eventually("the write's record", () => {
+    const audit = ["audit.jsonl", "second-audit.jsonl"].map((name) => readFileSync(join(cwd, name), "utf8")).join("");
+    const lines = audit.split("\n").filter(Boolean);
+    const ok = lines.map((line) => JSON.parse(line)).filter(({ status }) => status === "ok");
+    return ok.length > 0 && ok;
+  });
   assert.deepEqual(
     done.map(({ caller, tool, approver }) => [caller, tool, approver]),
     [["ann", "shop.ping", "boss"]],
