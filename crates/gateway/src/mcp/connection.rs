@@ -327,7 +327,11 @@ impl Connection {
     }
 
     pub fn is_alive(&self) -> bool {
-        !self.has_expired.get() && !matches!(&self.session.transport, Transport::Channel(channel) if !channel.is_open())
+        !self.has_expired.get() && !self.has_stream_ended()
+    }
+
+    fn has_stream_ended(&self) -> bool {
+        matches!(&self.session.transport, Transport::Channel(channel) if !channel.is_open())
     }
 
     /// Whether later requests can use it. On Cloudflare a stream ends with the request that opened it.
@@ -352,7 +356,7 @@ impl Connection {
             let timeout = peer.ports.clock.sleep(peer.limits.connect_timeout_ms.into());
             let answer = self.session.request("ping", &Params::default()).or_cancel(timeout).await;
             // A session of the older SSE ends with its stream, and then no ping can be sent.
-            if !self.is_alive() || answer.is_some_and(|answer| answer.is_err_and(|refusal| refusal == error)) {
+            if self.has_stream_ended() || answer.is_some_and(|answer| answer.is_err_and(|refusal| refusal == error)) {
                 return McpError::Expired;
             }
         }
