@@ -15,9 +15,9 @@ export async function listen(
   port: number,
   { address, name } = { address: "127.0.0.1", name: "127.0.0.1" },
 ): Promise<{ server: Server; origin: string }> {
-  // Users' tools share this process, and must find the `Request` and `Response` that they expect.
   // It takes 40 ms to load, and most commands listen to nothing.
   const { getRequestListener } = await import("@hono/node-server");
+  // Users' tools share this process, and must find the `Request` and `Response` that they expect.
   const server = createServer(getRequestListener(answer, { overrideGlobalObjects: false }));
   await once(server.listen(port, address), "listening").catch((error: unknown) => {
     throw new Error(`Could not listen on ${name}:${port}; choose another with --port. ${messageOf(error)}`);

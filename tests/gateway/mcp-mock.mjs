@@ -51,7 +51,8 @@ export async function mockServer(t, tools, { list, intercept } = {}) {
     }
     if (path === "/sse") return response.writeHead(405).end();
     if (channel) {
-      response.writeHead(streams.has(channel) ? 202 : 404).end();
+      if (!streams.has(channel)) return response.writeHead(404).end();
+      response.writeHead(202).end();
       return "id" in message && emit(streams.get(channel), await answer(message));
     }
     const session = message.method === "initialize" ? randomUUID() : request.headers["mcp-session-id"];

@@ -167,20 +167,21 @@ for (const transport of ["url", "sseUrl"]) {
   });
 
   test(`${transport}: a call whose connection breaks is not repeated, and the next one works`, async (t) => {
+    // A call that is refused unread, because its stream's end came late, is not among these.
+    const taken = [];
     const intercept = ({ params }, response) => {
       if (params?.name !== "pay") return false;
+      taken.push("pay");
       for (const stream of mock.streams.values()) stream.destroy();
       return response.destroy();
     };
-    const mock = await mockServer(t, { pay: ping, ping }, { intercept });
+    const mock = await mockServer(t, { pay: ping, ping: () => taken.push("ping") && ping() }, { intercept });
     const jar = await gateway(t, { shop: { url: mock[transport] } });
     const outcome = await jar.execute({ code: "await codemode.shop.pay()" });
     assertFailure(outcome, "tool_error", /may have had its effect/);
     assert.deepEqual(outcome.calls, [{ name: "shop.pay", status: "unknown" }]);
     assert.equal(await resultOf(jar, "return codemode.shop.ping()"), "pong");
-    // The ping may have been refused once, if the stream's end came late.
-    const names = mock.received("tools/call").map(({ params }) => params.name);
-    assert.match(names.join(), /^pay,ping(,ping)?$/);
+    assert.deepEqual(taken, ["pay", "ping"]);
   });
 }
 
