@@ -171,9 +171,9 @@ test("no write is doubled, no pause is lost, and every write is in the audit", {
     assert.ok(!arrived.has(`${tag} pay`) || (pause && isApproved), `paid with no approval: ${story}`);
     if (pause) {
       assert.ok(clicks.every((status) => status === 200 || status === 409) && clicks.includes(409), story);
-      // An approved run may be cut off only while it sends or the database is away, and then it says so.
-      const isInDoubt = outcome.calls?.some(({ status }) => status === "unknown");
-      const isCutOff = ending === "interrupted" && (isInDoubt || /The store failed/.test(outcome.error));
+      // An approved run may be cut off only once it has begun to pay or while the database is away, and then it says so.
+      const hasBegun = outcome.calls?.some(({ name, status }) => name === "shop.pay" && /^(ok|unknown)$/.test(status));
+      const isCutOff = ending === "interrupted" && (hasBegun || /The store failed/.test(outcome.error));
       const expected = isApproved ? "done" : "permission_denied";
       assert.ok(
         ending === expected || (isApproved && isCutOff && !patient.includes(run)),
