@@ -71,7 +71,7 @@ impl Server {
 
     /// What a modern client gets in place of a pause. If no form can be made, the run can be answered in the other ways.
     pub(super) async fn ask_on_retry(&self, report: &mut Report, caller: &Caller) -> Option<ToolResult> {
-        let (Ending::Paused(pause), Some(ticket)) = (&report.run_result.outcome.ending, &report.ticket) else {
+        let (Some(pause), Some(ticket)) = (report.run_result.pause(), &report.ticket) else {
             return None;
         };
         if let Some(round) = Client::of(caller.client.clone())?.next_round() {

@@ -4,8 +4,7 @@ use super::builtin::{Builtin, BuiltinCall, ToolResult};
 use super::client::Client;
 use super::{Server, description};
 use belljar_base::{Failure, OrCancel, Task, json};
-use belljar_runtime::run::Pause;
-use belljar_runtime::{Caller, Ending, Program, ProgramKind, Report};
+use belljar_runtime::{Caller, Program, ProgramKind, Report};
 use belljar_tools::ToolRouter;
 use serde_json::{Value, json};
 
@@ -75,7 +74,7 @@ impl Server {
         may_wait &= has_open_forms || found.is_some_and(|it| it.record.open_question().is_some());
         loop {
             let mut report = self.runtime.resume_or_wait(run_id, caller, Box::pin(&mut cancellation)).await;
-            let Ending::Paused(pause @ Pause { answered: false, .. }) = &report.run_result.outcome.ending else {
+            let Some(pause) = report.run_result.pause().filter(|it| !it.answered) else {
                 return report;
             };
             if let Some(client) = client.as_ref().filter(|_| report.ticket.is_none()) {

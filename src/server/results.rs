@@ -58,7 +58,7 @@ impl Server {
         if let Some(result) = self.ask_on_retry(&mut report, caller).await {
             return ToolResult { reservation: report.reservation, ..result };
         }
-        if is_mcp_client(caller) && matches!(&report.run_result.outcome.ending, Ending::Paused(it) if !it.answered) {
+        if is_mcp_client(caller) && report.run_result.pause().is_some_and(|it| !it.answered) {
             report.tell_user.clone_from(&self.pause_message);
         }
         let attachments = report.fit_result(self.fit_for(caller), &self.runtime.ports).await;

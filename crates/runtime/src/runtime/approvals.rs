@@ -63,10 +63,7 @@ pub struct RunView {
 
 impl RunView {
     fn new(record: RunRecord, run_result: Option<&RunResult>) -> Self {
-        let paused = match run_result.map(|run_result| &run_result.outcome.ending) {
-            Some(Ending::Paused(pause)) if record.summary.status == Status::Paused => Some(pause.clone()),
-            _ => None,
-        };
+        let paused = run_result.and_then(RunResult::pause).filter(|_| record.summary.status == Status::Paused).cloned();
         let pause_id = record.open_question().filter(|_| paused.is_none()).map(|asked| asked.pause_id.clone());
         let (expires_at, RunRecord { summary, owner, .. }) =
             (record.asked.as_ref().map(|it| it.expires_at as u64), record);

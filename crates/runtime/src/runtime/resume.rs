@@ -175,7 +175,7 @@ impl Runtime {
             return Ok(Some((Saved::Checkpoint(jobs.run(ReadCheckpoint, &text).await??), reservation)));
         }
         let journal = jobs.run(ReadStoredJournal, &text).await??;
-        let Ending::Paused(pause) = journal.run_result.outcome.ending.clone() else { return Ok(None) };
+        let Some(pause) = journal.run_result.pause().cloned() else { return Ok(None) };
         Ok(Some((Saved::Pause(journal, pause), reservation)))
     }
 
