@@ -49,7 +49,7 @@ function shrink(env, wasm) {
     "--skip-pass=inlining-optimizing",
     "--zero-filled-memory",
     "--gufa",
-    "-O1",
+    "-O2",
     "--reorder-functions-by-name",
     ...(env.BELLJAR_KEEP_NAMES ? ["--debuginfo"] : []),
   ];

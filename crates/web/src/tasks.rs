@@ -6,8 +6,8 @@
 
 use belljar_base::Task;
 use js_sys::{Function, Promise};
+use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 use wasm_bindgen::prelude::*;
@@ -41,7 +41,7 @@ struct Slot {
 }
 
 thread_local! {
-    static TASKS: RefCell<BTreeMap<u64, Slot>> = RefCell::default();
+    static TASKS: RefCell<FxHashMap<u64, Slot>> = RefCell::default();
     static POLL: Closure<dyn Fn(f64)> = Closure::new(|id| poll(id as u64));
 }
 

@@ -7,9 +7,9 @@ use belljar_runtime::ports::{HostCall, RunInfo, Tools};
 use belljar_sandbox::Style;
 use futures_channel::oneshot;
 use js_sys::{Array, JsString};
+use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 
@@ -26,7 +26,7 @@ enum Settled {
     Failure(Failure),
 }
 
-type Waiting = Rc<RefCell<BTreeMap<u32, (oneshot::Sender<Settled>, ReplyRoom)>>>;
+type Waiting = Rc<RefCell<FxHashMap<u32, (oneshot::Sender<Settled>, ReplyRoom)>>>;
 
 /// Takes the call, how it went, its value as JSON or its message, and an error's data as JSON.
 type Settle = dyn Fn(u32, u8, JsValue, Option<JsString>) -> bool;

@@ -4,14 +4,17 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::arch::wasm32::{memory_grow, memory_size, unreachable};
 use std::cell::Cell;
+use std::hint::black_box;
 
 const PAGE_BYTES: usize = 65_536;
 /// A run that fits in this does not grow the memory, so any host can wipe its instance and use it again.
 const SPARE_BYTES: usize = 224 << 10;
+/// What fits in the smallest block that `malloc` makes.
+const LEAST_BLOCK_BYTES: usize = 12;
 
 unsafe extern "C" {
     fn aligned_alloc(alignment: usize, size: usize) -> *mut u8;
-    fn malloc(size: usize) -> *mut u8;
+    fn calloc(count: usize, size: usize) -> *mut u8;
     fn realloc(address: *mut u8, size: usize) -> *mut u8;
     fn free(address: *mut u8);
 }
@@ -37,9 +40,14 @@ unsafe impl GlobalAlloc for Malloc {
     }
 }
 
-pub fn leave_room() {
-    // SAFETY: the block is freed at once.
-    unsafe { free(std::hint::black_box(malloc(SPARE_BYTES))) }
+/// Leaves room at the heap's end, and fills the holes before it with zeros. A page would download what they held.
+pub fn tidy() {
+    // SAFETY: the first block is freed at once, and none is used.
+    unsafe {
+        let end = black_box(calloc(1, SPARE_BYTES));
+        free(end);
+        while black_box(calloc(1, LEAST_BLOCK_BYTES)) < end {}
+    }
 }
 
 /// How `malloc` asks for more. Growing is slow, so this takes a quarter extra while the limit allows.

@@ -47,7 +47,7 @@ pub unsafe fn initialise(address: *const u8, length: usize, natives: Natives) {
     EVENT_LOOP.with(|cell| _ = cell.set(or_trap(EventLoop::new(&runtime, natives))));
     drop(runtime);
     engine::collect_garbage(FIRST_COLLECTION_BYTES);
-    heap::leave_room();
+    heap::tidy();
 }
 
 /// A trap stops the build, which reads the error from the outbox.

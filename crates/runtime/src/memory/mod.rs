@@ -15,8 +15,8 @@ use belljar_base::{Clock, Failure, Limits};
 use idle::{IdleInstance, IdleInstances};
 pub use request::Reservation;
 pub use run::RunMemory;
+use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use tokio::sync::Semaphore;
@@ -82,7 +82,7 @@ pub struct MemoryBudget {
     clock: Rc<dyn Clock>,
     /// What the upstreams' documents take.
     document_bytes: Cell<u64>,
-    holdings: RefCell<BTreeMap<u64, Holding>>,
+    holdings: RefCell<FxHashMap<u64, Holding>>,
     total: Cell<Usage>,
     runs: Cell<u32>,
     last_id: Cell<u64>,
@@ -179,7 +179,7 @@ impl MemoryBudget {
 
     /// A host may abandon a request without running it to its end. It must not count for ever.
     fn forget_abandoned(&self, now_ms: f64) {
-        for (_, holding) in self.holdings.borrow_mut().extract_if(.., |_, holding| holding.ends_by_ms < now_ms) {
+        for (_, holding) in self.holdings.borrow_mut().extract_if(|_, holding| holding.ends_by_ms < now_ms) {
             self.subtract(&holding);
         }
     }
