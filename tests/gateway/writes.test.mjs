@@ -104,6 +104,27 @@ test("nor is one whose error ends the session", async (t) => {
   assertFailure(await payOnce(t, "mcp", fault), "tool_error", new RegExp(CHARGED));
 });
 
+test("nor is one that fails after another call has found the session gone", async (t) => {
+  const list = () => ({ tools: [listed("pay"), listed("look", { annotations: { readOnlyHint: true } })] });
+  let hold;
+  const held = new Promise((resolve) => {
+    hold = resolve;
+  });
+  const intercept = (request, response) => {
+    if (request.params?.name !== "pay" || mock.received("tools/call").length > 1) return false;
+    mock.sessions.clear();
+    hold(() => rpcError(404, CHARGED)(response, request));
+    return true;
+  };
+  const mock = await mockServer(t, { pay: () => text("paid twice"), look: () => text("seen") }, { list, intercept });
+  const jar = await gateway(t, { shop: { url: mock.url } }, { isolation: "inline" });
+  const payment = jar.execute({ code: PAY, input: 1 });
+  const failPayment = await held;
+  assert.equal(await resultOf(jar, "return codemode.shop.look()"), "seen");
+  failPayment();
+  assertFailure(await payment, "tool_error", new RegExp(CHARGED));
+});
+
 test("a PUT that is answered with 302 is not sent on", async (t) => {
   assert.equal((await payOnce(t, "openapi", redirect(302), "put")).calls[0].status, "unknown");
 });
