@@ -25,22 +25,37 @@ function catalog(): Catalog {
   return parsed;
 }
 
+type Index = Map<string, Set<string>>;
+
+/** Groups the pairs that `pairsOf` gives for each tool, on first use. A search for each name would be quadratic. */
+function index(pairsOf: (full: string, path: string) => [key: string, value: string][]): () => Index {
+  let made: Index | undefined;
+  return () => {
+    if (made) return made;
+    const pairs = Object.entries(catalog().paths).flatMap(([full, path]) => pairsOf(full, path));
+    made = new Map();
+    for (const [key, value] of pairs) made.set(key, (made.get(key) ?? new Set<string>()).add(value));
+    return made;
+  };
+}
+
+const byName = index((full, path) => [full, path].map((name) => [name, full]));
+const byEnding = index((full) => full.split(".").map((_, at, parts) => [parts.slice(at).join("."), full]));
+const byPrefix = index((_, path) =>
+  path.split(".").map((name, at, parts) => [[...parts.slice(0, at), ""].join("."), name]),
+);
+
+/** The members directly under `prefix`, for `Object.keys` and `in`. */
+const members = (prefix: string) => byPrefix().get(prefix) ?? new Set<string>();
+
 function describeTools(wanted?: string | string[]): string {
   const { paths, declarations } = catalog();
   if (!declarations) throw new TypeError("Call codemode.describeTools by that name, not by a computed one");
-  const all = Object.keys(paths);
   const describe = (name: string) => {
-    const exact = all.filter((full) => full === name || paths[full] === name);
-    const found = exact.length > 0 ? exact : all.filter((full) => `.${full}`.endsWith(`.${name}`));
+    const found = [...(byName().get(name) ?? byEnding().get(name) ?? [])];
     return found.map((full) => declarations[full]).join("\n") || `// There is no tool named ${JSON.stringify(name)}.`;
   };
-  return [wanted ?? all].flat().map(describe).join("\n");
-}
-
-/** The members directly under `prefix`, for `Object.keys` and `in`. */
-function members(prefix: string): string[] {
-  const below = Object.values(catalog().paths).filter((path) => path.startsWith(prefix));
-  return [...new Set(below.map((path) => path.slice(prefix.length).split(".")[0]))];
+  return [wanted ?? Object.keys(paths)].flat().map(describe).join("\n");
 }
 
 function namespace(prefix: string, target: object, known: Map<string | symbol, unknown>): object {
@@ -55,11 +70,11 @@ function namespace(prefix: string, target: object, known: Map<string | symbol, u
     return member;
   };
   const get = (_: object, key: string | symbol) => known.get(key) ?? find(key);
-  const has = (_: object, key: string | symbol) => members(prefix).includes(key as string);
+  const has = (_: object, key: string | symbol) => members(prefix).has(key as string);
   return new Proxy(target, {
     get,
     has,
-    ownKeys: () => members(prefix),
+    ownKeys: () => [...members(prefix)],
     getOwnPropertyDescriptor: (_, key) =>
       has(_, key) ? { value: get(_, key), enumerable: true, configurable: true } : undefined,
   });
