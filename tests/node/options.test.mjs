@@ -46,6 +46,7 @@ test("execute answers bad arguments with an outcome", async (t) => {
   for (const program of [undefined, "return 1", {}, { code: 7 }, { code: HELLO, input }, { code: HELLO, inptu: 1 }]) {
     assertFailure(await jar.execute(program), "invalid_arguments", /./);
   }
+  assertFailure(await jar.execute({ code: 'return "\ud83d"' }), "invalid_arguments", /lone surrogate.*\\u escape/);
 });
 
 for (const [name, misuse] of [

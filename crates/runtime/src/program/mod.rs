@@ -88,8 +88,12 @@ impl Program {
     }
 
     pub fn read(arguments: &str) -> Result<Self, Failure> {
-        let advice = "Send { code, input?, language? } with `code` as a string.";
-        json::read(arguments).map_err(|problem| Failure::invalid_arguments(format!("{problem}. {advice}")))
+        json::read(arguments).map_err(|problem| {
+            Failure::invalid_arguments(match json::read::<Self>(&json::well_formed(arguments)) {
+                Ok(_) => "The program has a lone surrogate, such as half of an emoji. Write it as a \\u escape.".into(),
+                Err(_) => format!("{problem}. Send {{ code, input?, language? }} with `code` as a string."),
+            })
+        })
     }
 }
 
