@@ -27,7 +27,7 @@ pub enum Omission {
     BodySchema(String),
     #[error("a body in {0} can't be sent, because another media type is preferred")]
     MediaType(String),
-    #[error("some schemas are left out for their size, and what they describe is untyped")]
+    #[error("some schemas are left out for their size, and what they describe is untyped and unchecked")]
     LargeSchemas,
     #[error("an operation is left out, because its method is not supported")]
     Method,

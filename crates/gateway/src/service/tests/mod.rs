@@ -309,7 +309,7 @@ fn what_is_left_out_is_named() {
     Rig::new(json!({ "spec": spec })).assert_warns(&[
         "body of a GET or HEAD is left out, because `fetch` can't send one (search).",
         "callbacks are left out (search).",
-        "is untyped (big).",
+        "is untyped and unchecked (big).",
         "the header Authorization is not sent",
         "the path parameter id is left out",
         "one parameter can't be read, and is left out (odd).",
