@@ -2,7 +2,7 @@
 //!
 //! A refusal does not say whether calls came too many at once or too many in a row, so both are cut back: the *width*
 //! to half of what was out, and the *quota* to what the upstream accepted in the last window. A call past the quota
-//! is a *probe*. Probes that succeed raise the quota, and each one that is refused puts the next off for twice as long.
+//! is a *probe*. Probes that succeed raise the quota, and each one that is refused puts the next off for four times as long.
 
 use std::collections::VecDeque;
 
@@ -13,6 +13,10 @@ const LONGEST_OWN_HOLD_MS: f64 = 30_000.0;
 const LONGEST_HOLD_MS: f64 = 3_600_000.0;
 const WINDOW_MS: [f64; 2] = [1_000.0, 60_000.0];
 const MOST_WINDOWS_BETWEEN_PROBES: f64 = 16.0;
+/// A refused probe costs a whole hold. After one, probing begins again only to save this share of a window.
+const WAIT_WORTH_A_PROBE: f64 = 0.2;
+/// After a refusal within the quota, this much of it is still believed.
+const KEPT_PERCENT: usize = 90;
 /// The width grows by one after this many rounds of calls have succeeded.
 const ROUNDS_PER_WIDENING: usize = 4;
 /// One more probe may be out after this many have succeeded.
@@ -35,7 +39,7 @@ struct Limit {
     window_ms: f64,
     /// `None` until the hold is over, when all the calls that were out have been accepted or refused.
     quota: Option<usize>,
-    /// When the hold before this one ended, and the quota then, if the upstream has kept to it.
+    /// When the hold before this one ended, and how much of the quota then is still believed.
     earlier: Option<(f64, usize)>,
     width: usize,
     /// How many calls were out at the refusal.
@@ -72,6 +76,14 @@ impl Limit {
         };
         self.earlier.map_or(accepted, |(from_ms, known)| accepted.min(mean(from_ms).max(known))).max(1)
     }
+
+    /// `wait_ms` is what the probe would save.
+    fn may_probe(&self, log: &VecDeque<Start>, probes_out: usize, wait_ms: f64) -> bool {
+        // It must follow the quota's last call at once. Later, the upstream's own window may have begun anew.
+        log.back().is_some_and(|last| last.at_ms >= self.probes_from_ms)
+            && probes_out <= self.good_probes / PROBES_PER_WIDENING
+            && (self.refused_probes == 0 || self.good_probes > 0 || wait_ms >= WAIT_WORTH_A_PROBE * self.window_ms)
+    }
 }
 
 impl Throttle {
@@ -98,12 +110,11 @@ impl Throttle {
             let quota = limit.quota.unwrap_or_else(|| limit.measure_quota(&self.log));
             limit.quota = Some(quota);
             is_probe = count_since(&self.log, now_ms - limit.window_ms) >= quota;
-            // It must follow the quota's last call at once. Later, the upstream's own window may have begun anew.
-            let may_probe = self.log.back().is_some_and(|last| last.at_ms >= limit.probes_from_ms);
-            if is_probe
-                && !(may_probe && out.filter(|start| start.is_probe).count() <= limit.good_probes / PROBES_PER_WIDENING)
-            {
-                return Err(self.log[self.log.len() - quota].at_ms + limit.window_ms);
+            if is_probe {
+                let room_at_ms = self.log[self.log.len() - quota].at_ms + limit.window_ms;
+                if !limit.may_probe(&self.log, out.filter(|start| start.is_probe).count(), room_at_ms - now_ms) {
+                    return Err(room_at_ms);
+                }
             }
         }
         while self.log.len() >= MOST_LOGGED || self.log.front().is_some_and(|it| it.at_ms < now_ms - LOGGED_MS) {
@@ -147,12 +158,15 @@ impl Throttle {
         let own_ms = (FIRST_HOLD_MS * 2f64.powi(holds_in_a_row)).min(LONGEST_OWN_HOLD_MS);
         let hold_ms = asked_ms.filter(|ms| *ms > 0.0).unwrap_or(own_ms);
         let (held_until_ms, window_ms) = (now_ms + hold_ms, hold_ms.clamp(WINDOW_MS[0], WINDOW_MS[1]));
-        let is_probe = start.is_some_and(|start| start.is_probe);
+        // A probe may get through just as the upstream's window turns, and a later call be refused in its place.
+        let is_probe =
+            start.is_some_and(|start| start.is_probe) || earlier.as_ref().is_some_and(|it| it.good_probes > 0);
         let refused_probes = earlier.as_ref().map_or(0, |it| it.refused_probes).saturating_add(is_probe.into());
         // A busy upstream refuses now and then at any rate. Without probes, each time would only lower the quota.
-        let windows = if is_probe { 2f64.powi(refused_probes).min(MOST_WINDOWS_BETWEEN_PROBES) } else { 0.0 };
-        // A first probe that is refused only confirms the quota.
-        let known_quota = |it: &Limit| it.quota.filter(|_| is_probe).map_or(0, |quota| quota - it.good_probes);
+        let windows = if is_probe { 4f64.powi(refused_probes).min(MOST_WINDOWS_BETWEEN_PROBES) } else { 0.0 };
+        // A refused probe only confirms the quota from before the probes.
+        let kept_percent = if is_probe { 100 } else { KEPT_PERCENT };
+        let known_quota = |it: &Limit| it.quota.map_or(0, |quota| (quota - it.good_probes) * kept_percent / 100);
         let kept_width = earlier.as_ref().filter(|it| is_probe && it.good_probes == 0).map(|it| it.width);
         self.limit = Some(Limit {
             refused_at_ms: now_ms,
