@@ -21,7 +21,7 @@ const KEPT_PERCENT: usize = 90;
 const ROUNDS_PER_WIDENING: usize = 4;
 /// One more probe may be out after this many have succeeded.
 const PROBES_PER_WIDENING: usize = 8;
-/// The limit is lifted once calls and probes may be as many as at the refusal, or after this long without one.
+/// The limit is lifted after this long without a refusal, unless probes have shown before that it is gone.
 const QUIET_MS: f64 = 300_000.0;
 const LOGGED_MS: f64 = 2.0 * WINDOW_MS[1];
 const MOST_LOGGED: usize = 10_000;
@@ -136,7 +136,9 @@ impl Throttle {
             limit.good_probes += 1;
             limit.quota = limit.quota.map(|quota| quota + 1);
         }
-        if limit.width.min(limit.good_probes / PROBES_PER_WIDENING) > limit.refused_width {
+        // Where the upstream's window turns, it takes up to twice its quota in one of ours.
+        let has_doubled = limit.quota.is_some_and(|quota| 2 * limit.good_probes > quota + 1);
+        if has_doubled && limit.width.min(limit.good_probes / PROBES_PER_WIDENING) > limit.refused_width {
             self.limit = None;
         }
     }
