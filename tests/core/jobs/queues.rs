@@ -229,6 +229,15 @@ fn a_job_learns_a_rate_limit_that_nobody_configured() {
 }
 
 #[test]
+fn calls_that_get_through_as_a_window_turns_do_not_lift_the_limit() {
+    let [(_, mut has_room), ..] = rate_limiters();
+    let (server, traffic) = plain(move |traffic, now| if has_room(traffic, now) { Answer::Ok(26.0) } else { TOO_MANY });
+    assert_eq!(server.js(&in_turn(400))["result"], 400);
+    // One to learn of the limit, and two probes.
+    assert_eq!(traffic.borrow().refused(), 3);
+}
+
+#[test]
 fn an_upstream_that_refuses_now_and_then_is_not_slowed_down_for_good() {
     let (server, traffic) = plain(|traffic, _| if traffic.0.len() % 20 == 19 { TOO_MANY } else { Answer::Ok(20.0) });
     let began = server.now();
