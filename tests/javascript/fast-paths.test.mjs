@@ -2,10 +2,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { seeded } from "../support/seeded.mjs";
-import { overMcp, sharedJar, titleOf } from "./table.mjs";
+import { BY_FUEL, overMcp, sharedJar, titleOf } from "./table.mjs";
 
 const AsyncFunction = (async () => {}).constructor;
-const jar = await sharedJar({ isolation: "inline" });
+const jar = await sharedJar(BY_FUEL);
 
 async function assertAsOnNode(code) {
   assert.deepEqual(await jar.execute({ code }), { stdout: "", result: await AsyncFunction(code)() }, code);

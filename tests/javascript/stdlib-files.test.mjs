@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { assertFailure, readOnly } from "../support/jars.mjs";
 import { seeded } from "./globals-oracle.mjs";
-import { sharedJar, testResults, titleOf } from "./table.mjs";
+import { BY_FUEL, sharedJar, testResults, titleOf } from "./table.mjs";
 
 const jar = await sharedJar();
 
@@ -130,7 +130,7 @@ test("a reply of 10 MB is grouped and summed at the default limits", async () =>
   const line = (n) => `${1e6 + n},2026-01-${10 + (n % 19)},Zürich ${n % 3},"Müller, Ann ${n}",${n % 1000}.25`;
   const text = ["id,day,city,name,amount", ...Array.from({ length: 190_000 }, (_, n) => line(n))].join("\r\n");
   assert.ok(text.length > 1e7);
-  const exporting = await sharedJar({ tools: { export: readOnly(() => text) } });
+  const exporting = await sharedJar({ ...BY_FUEL, tools: { export: readOnly(() => text) } });
   for (const method of ["parse", "rows"]) {
     const code = `const sums = {};
       for (const row of CSV.${method}(await codemode.export())) sums[row.city] = (sums[row.city] ?? 0) + Number(row.amount);

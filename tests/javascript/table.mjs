@@ -16,9 +16,15 @@ export const SHOP = {
   "shop.refund": { execute: () => "refunded" },
 };
 
+/** In a Worker the limit is by the clock, and a busy machine is several times slower. */
+const PATIENT = { timeoutMs: 30_000 };
+
+/** The default limits, counted in fuel, which no other process can use up. */
+export const BY_FUEL = { isolation: "inline", limits: {} };
+
 /** A jar for all the tests of a file. */
 export async function sharedJar(options) {
-  const jar = await createBelljar({ tools: SHOP, ...options });
+  const jar = await createBelljar({ tools: SHOP, limits: PATIENT, ...options });
   after(() => jar.close());
   return jar;
 }

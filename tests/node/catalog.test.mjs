@@ -90,7 +90,8 @@ test("a long list of tools goes only to a program that may read it", async (t) =
 
 test("a program can walk and describe 10,000 tools within the default limits", async (t) => {
   const names = Array.from({ length: 10_000 }, (_, n) => (n % 2 ? `api.get_${n}` : `shop${n}.get_${n}`));
-  const jar = await openJar(t, { tools: Object.fromEntries(names.map((name) => [name, readOnly(() => name)])) });
+  const tools = Object.fromEntries(names.map((name) => [name, readOnly(() => name)]));
+  const jar = await openJar(t, { tools, isolation: "inline" });
   const code = `
     const walked = Object.keys(codemode).flatMap((group) => Object.keys(codemode[group]));
     const declared = walked.filter((name) => codemode.describeTools(name).includes(name + "("));
