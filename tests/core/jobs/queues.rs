@@ -211,7 +211,7 @@ fn rate_limiters() -> [(&'static str, RateLimiter); 3] {
 #[test]
 fn a_job_learns_a_rate_limit_that_nobody_configured() {
     for (code, rounds) in [(together("page", 400), 3.0), (in_turn(400), 20.0)] {
-        for latency_ms in [5.0, 24.0, 28.0, 36.0, 44.0] {
+        for latency_ms in [5.0, 24.0, 28.0, 30.0, 36.0, 44.0] {
             // The last 20 calls can begin after 19 s.
             let least_ms = 19_000.0 + rounds * latency_ms;
             for (name, mut has_room) in rate_limiters() {

@@ -77,6 +77,10 @@ impl Limit {
         self.earlier.map_or(accepted, |(from_ms, known)| accepted.min(mean(from_ms).max(known))).max(1)
     }
 
+    fn quota_before_probes(&self) -> usize {
+        self.quota.map_or(0, |quota| quota - self.good_probes)
+    }
+
     /// `wait_ms` is what the probe would save.
     fn may_probe(&self, log: &VecDeque<Start>, probes_out: usize, wait_ms: f64) -> bool {
         // It must follow the quota's last call at once. Later, the upstream's own window may have begun anew.
@@ -136,8 +140,8 @@ impl Throttle {
             limit.good_probes += 1;
             limit.quota = limit.quota.map(|quota| quota + 1);
         }
-        // Where the upstream's window turns, it takes up to twice its quota in one of ours.
-        let has_doubled = limit.quota.is_some_and(|quota| 2 * limit.good_probes > quota + 1);
+        // Our window may span two of the upstream's, so only more than twice the quota shows that the limit is gone.
+        let has_doubled = limit.good_probes > limit.quota_before_probes() + 1;
         if has_doubled && limit.width.min(limit.good_probes / PROBES_PER_WIDENING) > limit.refused_width {
             self.limit = None;
         }
@@ -168,7 +172,7 @@ impl Throttle {
         let windows = if is_probe { 4f64.powi(refused_probes).min(MOST_WINDOWS_BETWEEN_PROBES) } else { 0.0 };
         // A refused probe only confirms the quota from before the probes.
         let kept_percent = if is_probe { 100 } else { KEPT_PERCENT };
-        let known_quota = |it: &Limit| it.quota.map_or(0, |quota| (quota - it.good_probes) * kept_percent / 100);
+        let known_quota = |it: &Limit| it.quota_before_probes() * kept_percent / 100;
         let kept_width = earlier.as_ref().filter(|it| is_probe && it.good_probes == 0).map(|it| it.width);
         self.limit = Some(Limit {
             refused_at_ms: now_ms,

@@ -89,9 +89,11 @@ impl Program {
 
     pub fn read(arguments: &str) -> Result<Self, Failure> {
         json::read(arguments).map_err(|problem| {
-            Failure::invalid_arguments(match json::read::<Self>(&json::well_formed(arguments)) {
-                Ok(_) => "The program has a lone surrogate, such as half of an emoji. Write it as a \\u escape.".into(),
-                Err(_) => format!("{problem}. Send {{ code, input?, language? }} with `code` as a string."),
+            let repaired = json::well_formed(arguments);
+            Failure::invalid_arguments(if repaired != arguments && json::read::<Self>(&repaired).is_ok() {
+                "The program has a lone surrogate, such as half of an emoji. Write it as a \\u escape.".into()
+            } else {
+                format!("{problem}. Send {{ code, input?, language? }} with `code` as a string.")
             })
         })
     }
